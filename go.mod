@@ -1,0 +1,3 @@
+module github.com/saferetry/saferetry
+
+go 1.26.0
