@@ -30,7 +30,7 @@ func layout(w *wire, r *Record) {
 	}
 	answered := r.Response != nil
 	for _, b := range [...]*bool{
-		&answered, &r.Purged, &r.Recovery.Anonymous, &r.Recovery.Watched, &r.Recovery.Owed, &r.Recovery.Reconcile,
+		&answered, &r.Purged, &r.KeyAdopted, &r.Recovery.Anonymous, &r.Recovery.Watched, &r.Recovery.Owed, &r.Recovery.Reconcile,
 	} {
 		w.flag(b)
 	}

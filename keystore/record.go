@@ -38,6 +38,7 @@ type Record struct {
 	Fingerprint [32]byte // SHA-256 over account, method, URL and body
 	ScopeHash   [32]byte // salted SHA-256 of the headers that scope Key
 	RetiredKeys []string // earlier keys, never to be sent again
+	KeyAdopted  bool     // the caller chose Key, so it may have a history elsewhere
 
 	Recovery Recovery
 	Purged   bool // a tombstone: only the proof of success is left
