@@ -1,0 +1,222 @@
+package saferetry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/saferetry/saferetry/keystore"
+)
+
+// call is what keyed and unkeyed requests share: a budget, a credential and waits.
+type call struct {
+	t          *Transport
+	request    *request
+	record     keystore.Record // as last loaded or saved; zero for an unkeyed request
+	started    time.Time
+	budget     budget
+	streams    bool // the response body goes to the caller unread
+	recovering bool
+
+	attempts   int
+	backoff    *backoff.ExponentialBackOff
+	wokenEarly bool
+
+	asked         bool // for the credential
+	credential    string
+	credentialErr error
+}
+
+func (t *Transport) newCall(ctx context.Context, r *request) call {
+	start := now()
+	return call{t: t, request: r, started: start, budget: newBudget(ctx, t.config.Retry, start)}
+}
+
+// subject names the call in messages. It leaves out the query, which may hold secrets.
+func (c *call) subject() string {
+	if c.record.ID != "" {
+		return fmt.Sprintf("operation %q", c.record.ID)
+	}
+	return c.request.method + " " + c.request.url.EscapedPath()
+}
+
+// plan fixes the next attempt's deadline, or says why there will be no attempt.
+func (c *call) plan(ctx context.Context) (*attempt, error) {
+	start := now()
+	if ctx.Err() != nil || start.After(c.budget.lastStart) {
+		return nil, c.stopped(ctx)
+	}
+	return &attempt{started: start, deadline: earlier(start.Add(c.t.config.Retry.AttemptTimeout), c.budget.end)}, nil
+}
+
+// stopped says why the call cannot go on: its caller cancelled, or its time is spent.
+func (c *call) stopped(ctx context.Context) error {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return context.Canceled
+	}
+	return c.budget.spent
+}
+
+var errCredential = errors.New("get the credential")
+
+// header returns the headers for one attempt, with the credential. That is asked
+// for once, until [call.forgetCredential].
+func (c *call) header(ctx context.Context) (http.Header, error) {
+	h := make(http.Header, len(c.request.header)+2)
+	maps.Copy(h, c.request.header)
+	if c.t.config.Credential == nil {
+		return h, nil
+	}
+	if !c.asked {
+		c.asked = true
+		if c.credential, c.credentialErr = c.t.credential(ctx); c.credentialErr != nil {
+			c.credentialErr = fmt.Errorf("%w: %w", errCredential, c.credentialErr)
+		}
+	}
+	h[c.t.profile.CredentialHeader] = []string{c.credential}
+	return h, c.credentialErr
+}
+
+func (c *call) forgetCredential() { c.asked = false }
+
+// credential returns the value of the credential header.
+func (t *Transport) credential(ctx context.Context) (string, error) {
+	secret, err := t.config.Credential(withoutOperation(ctx))
+	if err != nil {
+		return "", err
+	}
+	switch secret = t.bareCredential(secret); {
+	case secret == "":
+		return "", errors.New("it is empty")
+	case badHeaderValue(secret):
+		return "", errors.New("it holds a character that HTTP does not allow")
+	case t.profile.CredentialScheme == "":
+		return secret, nil
+	}
+	return t.profile.CredentialScheme + " " + secret, nil
+}
+
+// bareCredential drops the white space and the scheme that people paste along with a secret.
+func (t *Transport) bareCredential(value string) string {
+	value = strings.TrimSpace(value)
+	if scheme, rest, ok := strings.Cut(value, " "); ok && strings.EqualFold(scheme, t.profile.CredentialScheme) {
+		return strings.TrimSpace(rest)
+	}
+	return value
+}
+
+// scope spells out the headers under which the provider files a key.
+func (t *Transport) scope(h http.Header) (scope string) {
+	for _, name := range t.profile.Scope {
+		scope += headerLine(name, h[name])
+	}
+	if t.profile.KeyOutlivesCredential || slices.Contains(t.profile.Scope, t.profile.CredentialHeader) {
+		return scope
+	}
+	return scope + "\n" + t.bareCredential(strings.Join(h[t.profile.CredentialHeader], ","))
+}
+
+// keeper is a chore that a call does at intervals while it waits.
+type keeper struct {
+	every time.Duration
+	do    func() error
+}
+
+// wait returns nil when it is time to retry: after notBefore, after the backoff,
+// and when the gate allows. It starts no wait that would outlast the call. If there
+// is a keeper, it runs at the start and then at its interval.
+func (c *call) wait(ctx context.Context, notBefore time.Time, keep *keeper) error {
+	policy := c.t.config.Retry
+	if ctx.Err() != nil {
+		return c.stopped(ctx)
+	}
+	if c.recovering {
+		return errNextVisit
+	}
+	if policy.MaxAttempts > 0 && c.attempts >= policy.MaxAttempts {
+		return errOutOfAttempts
+	}
+	if c.backoff == nil {
+		c.backoff = newBackoff(policy.InitialWait, policy.MaxWait)
+	}
+	start := now()
+	until := later(notBefore, start.Add(c.backoff.NextBackOff()))
+	if until.After(c.budget.lastStart) {
+		return c.budget.spent
+	}
+	// The end of an outage cuts the backoff short, but once only, so that a provider
+	// that comes and goes still gets growing pauses.
+	var reopened <-chan struct{}
+	if !c.wokenEarly {
+		reopened = c.t.gate.reopening()
+	}
+	c.emit(ctx, Event{Kind: Waiting, Duration: until.Sub(start)})
+	p := pause{call: c}
+	if keep != nil {
+		ticker := time.NewTicker(keep.every)
+		defer ticker.Stop()
+		p.chore, p.tick = keep.do, ticker.C
+		if err := keep.do(); err != nil {
+			return err
+		}
+	}
+	if _, err := p.until(ctx, notBefore, nil); err != nil {
+		return err
+	}
+	woken, err := p.until(ctx, until, reopened)
+	if err != nil {
+		return err
+	}
+	c.wokenEarly = c.wokenEarly || woken
+	return p.forTurn(ctx)
+}
+
+// pause is a call that waits, with a chore to do at each tick.
+type pause struct {
+	call  *call
+	tick  <-chan time.Time
+	chore func() error
+}
+
+// until waits for the time, or for wake to be closed.
+func (p pause) until(ctx context.Context, at time.Time, wake <-chan struct{}) (woken bool, err error) {
+	timer := time.NewTimer(time.Until(at))
+	defer timer.Stop()
+	for err == nil {
+		select {
+		case <-timer.C:
+			return false, nil
+		case <-wake:
+			return true, nil
+		case <-p.tick:
+			err = p.chore()
+		case <-ctx.Done():
+			err = p.call.stopped(ctx)
+		}
+	}
+	return false, err
+}
+
+// forTurn waits until the outage gate lets the call through.
+func (p pause) forTurn(ctx context.Context) error {
+	c := p.call
+	turn := c.t.gate.join(max(c.attempts, c.record.Attempts))
+	if turn == nil {
+		return nil
+	}
+	woken, err := p.until(ctx, c.budget.lastStart, turn.ready)
+	if woken {
+		return nil
+	}
+	if c.t.gate.leave(turn); err != nil {
+		return err
+	}
+	return c.budget.spent
+}

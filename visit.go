@@ -1,0 +1,101 @@
+package saferetry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/saferetry/saferetry/keystore"
+)
+
+// visit does recovery's work on one operation: one attempt at most, so that no
+// operation keeps a worker, and then the handler. It returns an error if the record
+// is left due.
+func (r *recovery) visit(ctx context.Context, id string) error {
+	record, err := loadOrNew(ctx, r.catalog, id)
+	if err != nil || record.Owner != r.t.origin.owner || record.Due.IsZero() || now().Before(record.Due) {
+		return err // or another worker was here first
+	}
+	if !record.State.Settled() {
+		k, err := r.t.resumeCall(ctx, record)
+		if err != nil {
+			return err
+		}
+		k.recovering = true
+		_, err = k.run(ctx)
+		if errors.Is(err, errCredential) {
+			r.noCredential.Store(true)
+		}
+		if k.stale || (unfinished(k.record.State) && k.record.Version == record.Version) {
+			return err
+		}
+		if record = k.record; unfinished(record.State) || !k.intent.matches(&record) {
+			return nil
+		}
+	}
+	if record.Due.IsZero() || now().Before(record.Recovery.HeldUntil) {
+		return nil
+	}
+	return r.deliver(ctx, record)
+}
+
+// deliver gives an outcome to the handler if it is owed, and sets the next visit.
+func (r *recovery) deliver(ctx context.Context, record keystore.Record) error {
+	timeout := r.t.config.Recovery.HandlerTimeout
+	var handlerErr error
+	if record.Recovery.Owed {
+		// One worker at a time, or an older outcome could reach the order after a newer one.
+		var err error
+		record.Recovery.HeldUntil = now().Add(timeout + timeout/10)
+		if record, err = commit(ctx, r.catalog, schedule(record, now())); errors.Is(err, keystore.ErrConflict) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("write to the store: %w", err)
+		}
+		if handlerErr = r.call(ctx, record); handlerErr != nil {
+			r.trouble(ctx, record.ID, fmt.Errorf("the handler failed, and will be called again: %w", handlerErr))
+		}
+	}
+	ctx, cancel := detached(ctx)
+	defer cancel()
+	again := now().Add(r.t.recoveryPause(record.Recovery.Pauses))
+	change := func(current keystore.Record) (keystore.Record, error) {
+		return delivered(current, &record, handlerErr == nil, now(), again)
+	}
+	next, _ := change(record)
+	_, err := commit(ctx, r.catalog, next)
+	if errors.Is(err, keystore.ErrConflict) {
+		_, err = update(ctx, r.catalog, record.ID, change)
+	}
+	return err
+}
+
+func (r *recovery) call(ctx context.Context, record keystore.Record) (err error) {
+	defer recoverAs(&err)
+	timeout := r.t.config.Recovery.HandlerTimeout
+	ctx, cancel := context.WithDeadline(ctx, record.Recovery.HeldUntil.Add(-timeout/10))
+	defer cancel()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if record.Response != nil {
+		record.Response = cloneResponse(record.Response) // ours is about to be stored again
+	}
+	return r.handle(ctx, record)
+}
+
+// delivered is the state change after the handler was told of an outcome, which
+// may no longer be the current one.
+func delivered(r keystore.Record, told *keystore.Record, accepted bool, now, again time.Time) (keystore.Record, error) {
+	if r.Version == 0 || unfinished(r.State) || !r.Recovery.HeldUntil.Equal(told.Recovery.HeldUntil) {
+		return r, errUnchanged // a sender, or another worker, has it now
+	}
+	r.Recovery.HeldUntil = time.Time{}
+	if r.State != told.State || r.Reason != told.Reason || r.Key != told.Key || r.Attempts != told.Attempts || r.Recovery.Owed != told.Recovery.Owed {
+		return schedule(r, now), nil
+	}
+	r.Recovery.Owed = r.Recovery.Owed && !accepted
+	r.Recovery.Pauses++
+	return schedule(r, again), nil
+}
