@@ -111,7 +111,7 @@ func (c *call) exchange(ctx context.Context, a *attempt, header http.Header, w *
 	if !isRead(req.Method) {
 		c.stopHiddenResends(req, rt, w, cancel)
 	}
-	a.raw, a.err = rt.RoundTrip(req.WithContext(w.watch(sendCtx)))
+	a.raw, a.err = rt.RoundTrip(req.WithContext(w.watch(sendCtx))) //nolint:bodyclose // readResponse or the caller closes it
 	switch {
 	case a.err != nil:
 		a.raw = nil

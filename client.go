@@ -154,7 +154,7 @@ func (c Call) url(e endpoint) (*url.URL, error) {
 	}
 	u, err := url.Parse(e.String() + "/" + path)
 	if err != nil || slices.ContainsFunc(strings.Split(u.Path, "/"), isDots) {
-		return nil, fmt.Errorf("the path %q is badly escaped, or holds . or ..", c.Path)
+		return nil, fmt.Errorf("the path %q is badly escaped, or has a segment of only dots", c.Path)
 	}
 	u.RawQuery = c.Query.Encode()
 	return u, nil

@@ -78,8 +78,12 @@ func (t *Transport) Recover(ctx context.Context, handle func(context.Context, ke
 	}
 	r := &recovery{t: t, catalog: catalog, handle: handle, busy: map[string]bool{}, snoozed: map[string]snooze{}}
 	r.workers.SetLimit(t.config.Recovery.Workers)
-	ctx = withoutOperation(ctx)
-	for failures := 0; ctx.Err() == nil; {
+	// A deadline on ctx only says when to stop. Calls that saw it would cut their attempts ever shorter.
+	until := ctx
+	ctx, cancel := context.WithCancel(context.WithoutCancel(withoutOperation(ctx)))
+	defer cancel()
+	defer context.AfterFunc(until, cancel)()
+	for failures := 0; until.Err() == nil; {
 		wait := t.config.Recovery.PollInterval
 		if err := r.sweep(ctx); err != nil {
 			r.trouble(ctx, "", err)

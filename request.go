@@ -94,28 +94,9 @@ func readBody(body io.Reader, size, limit int64) (data []byte, over bool, err er
 	if body == nil || body == http.NoBody {
 		return nil, false, nil
 	}
-	limited := &io.LimitedReader{R: body, N: limit + 1}
-	if size > 0 {
-		data = make([]byte, min(size, limit)+1)
-		n := 0
-		for n < len(data) && err == nil { // io.ReadFull would not tell a cut body from a whole one
-			var read int
-			read, err = limited.Read(data[n:])
-			n += read
-		}
-		data = data[:n]
-	}
-	if err == nil {
-		var rest []byte
-		if rest, err = io.ReadAll(limited); data == nil {
-			data = rest
-		} else {
-			data = append(data, rest...)
-		}
-	} else if err == io.EOF { //nolint:errorlint // a wrapped EOF is a fault, not the end
-		err = nil
-	}
-	return data[:min(int64(len(data)), limit)], int64(len(data)) > limit, err
+	buf := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), limit)+bytes.MinRead))
+	n, err := buf.ReadFrom(io.LimitReader(body, limit+1))
+	return buf.Bytes()[:min(n, limit)], n > limit, err
 }
 
 // callerKey returns the key that the caller set, or "".

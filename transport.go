@@ -168,7 +168,7 @@ func (t *Transport) resume(ctx context.Context, id string) (*keyedCall, reply, e
 // resumeCall makes a call from one of this transport's own records.
 func (t *Transport) resumeCall(ctx context.Context, r keystore.Record) (*keyedCall, error) {
 	u, err := url.Parse(r.Request.URL)
-	if err != nil || !(r.Purged || t.endpoint.serves(u)) {
+	if err != nil || (!r.Purged && !t.endpoint.serves(u)) {
 		return nil, fmt.Errorf("saferetry: operation %q: its URL is not the provider's: %w", r.ID, keystore.ErrDamaged)
 	}
 	stored := &request{method: r.Request.Method, url: u, body: r.Request.Body, route: t.endpoint.route(r.Request.Method, u)}
