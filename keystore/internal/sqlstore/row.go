@@ -1,0 +1,155 @@
+package sqlstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/saferetry/saferetry/keystore"
+)
+
+// Kind is what a [Write] does. PostgreSQL's write function knows these numbers.
+type Kind int16
+
+// The kinds of write.
+const (
+	Insert Kind = iota // if the ID is free
+	Update             // if the row has Created, and the Version before this one
+	Delete             // if the row has Created and Version
+	Reseal             // only the sealed bytes, if the row has Version and they start with Replaces
+)
+
+// Statements holds the SQL for each [Kind]. Each parameter is used once, in order.
+var Statements = [...]string{
+	Insert: `INSERT INTO saferetry_operations
+		(key, state, provider, owner, updated, key_expires, due, purged, sealed, version, id, created)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (id) DO NOTHING`,
+	Update: `UPDATE saferetry_operations SET key = $1, state = $2, provider = $3, owner = $4, updated = $5,
+		key_expires = $6, due = $7, purged = $8, sealed = $9, version = $10
+		WHERE id = $11 AND created = $12 AND version = $13`,
+	Delete: `DELETE FROM saferetry_operations WHERE id = $1 AND created = $2 AND version = $3`,
+	Reseal: `UPDATE saferetry_operations SET sealed = $1 WHERE id = $2 AND version = $3 AND substr(sealed, 1, $4) = $5`,
+}
+
+// Write is a compare-and-swap on one row. It shares no memory with a caller.
+type Write struct {
+	keystore.Summary
+	Kind     Kind
+	Sealed   []byte
+	Replaces []byte
+	Err      error // set by [Database.Commit]
+
+	done chan error
+}
+
+// Args returns the parameters for the write's entry in [Statements].
+func (w *Write) Args(d Dialect) []any {
+	switch w.Kind {
+	case Delete:
+		return []any{w.ID, d.Time(w.Created), w.Version}
+	case Reseal:
+		return []any{w.Sealed, w.ID, w.Version, len(w.Replaces), w.Replaces}
+	}
+	args := []any{
+		w.Key, string(w.State), w.Provider, w.Owner, d.Time(w.Updated), d.optional(w.KeyExpires), d.optional(w.Due),
+		w.Purged, w.Sealed, w.Version, w.ID, d.Time(w.Created), w.Version - 1,
+	}
+	if w.Kind == Insert {
+		return args[:len(args)-1]
+	}
+	return args
+}
+
+func (d Dialect) optional(t time.Time) any {
+	if t.IsZero() {
+		return nil
+	}
+	return d.Time(t)
+}
+
+const maxIDLength = 255
+
+var errNoSecret = errors.New("keystore: the store was opened without its secret, so it can only list and count")
+
+// isText reports whether both databases keep s unchanged in a text column.
+func isText(s string) bool { return utf8.ValidString(s) && !strings.Contains(s, "\x00") }
+
+func isID(id string) bool { return id != "" && len(id) <= maxIDLength && isText(id) }
+
+// seal turns a record into the write that saves it.
+func (s *Store) seal(r *keystore.Record) (*Write, error) {
+	switch {
+	case s.codec == nil:
+		return nil, errNoSecret
+	case !isID(r.ID):
+		return nil, fmt.Errorf("keystore: the operation ID %.60q is not 1 to %d bytes of UTF-8 text", r.ID, maxIDLength)
+	case !isText(r.Key) || !isText(r.Provider) || !isText(r.Owner) || !isText(string(r.State)):
+		return nil, fmt.Errorf("keystore: operation %q: its key, state, provider and owner must be UTF-8 text", r.ID)
+	}
+	w := &Write{Summary: r.Summary(), Kind: Update, Sealed: s.codec.Seal(*r)}
+	if r.Version == 1 {
+		w.Kind = Insert
+	}
+	return w, nil
+}
+
+// load returns a record, and the sealed bytes that it came from.
+func (s *Store) load(ctx context.Context, q Querier, id string) (r keystore.Record, sealed []byte, err error) {
+	if s.codec == nil {
+		return r, nil, errNoSecret
+	}
+	var version int64
+	var created time.Time
+	if err := find(ctx, q, "version, created, sealed", id, &version, moment{&created}, &sealed); err != nil {
+		return r, nil, err
+	}
+	r, err = s.codec.Open(id, sealed)
+	if err == nil && (r.Version != version || r.Created.UnixMicro() != created.UnixMicro()) {
+		// No Save could ever follow this record.
+		return keystore.Record{}, nil, fmt.Errorf("operation %q does not match its row: %w", id, keystore.ErrDamaged)
+	}
+	return r, sealed, err
+}
+
+// find scans some columns of one operation.
+func find(ctx context.Context, q Querier, columns, id string, dest ...any) error {
+	if !isID(id) {
+		return keystore.ErrNotFound
+	}
+	found, err := One(ctx, q, "SELECT "+columns+" FROM saferetry_operations o WHERE id = $1", []any{id}, dest...)
+	if err != nil {
+		return fmt.Errorf("keystore: read operation %q: %w", id, err)
+	} else if !found {
+		return keystore.ErrNotFound
+	}
+	return nil
+}
+
+const summaryColumns = "o.id, o.key, o.state, o.version, o.provider, o.owner, o.created, o.updated, o.key_expires, o.due, o.purged"
+
+func summaryFields(s *keystore.Summary) []any {
+	return []any{
+		&s.ID, &s.Key, (*string)(&s.State), &s.Version, &s.Provider, &s.Owner,
+		moment{&s.Created}, moment{&s.Updated}, moment{&s.KeyExpires}, moment{&s.Due}, &s.Purged,
+	}
+}
+
+// moment scans a timestamp, microseconds since 1970, or NULL for the zero time.
+type moment struct{ t *time.Time }
+
+func (m moment) Scan(value any) error {
+	switch v := value.(type) {
+	case nil:
+		*m.t = time.Time{}
+	case int64:
+		*m.t = time.UnixMicro(v).UTC()
+	case time.Time:
+		*m.t = v.UTC()
+	default:
+		return fmt.Errorf("a time column holds a %T: %w", value, keystore.ErrDamaged)
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package sqlstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/saferetry/saferetry/keystore"
+)
+
+// SchemaVersion is the version of the tables that this release reads and writes.
+const SchemaVersion = 1
+
+// A write that certainly changed nothing is tried again after pauses that double.
+const (
+	firstPause = 2 * time.Millisecond
+	maxPause   = 64 * time.Millisecond
+	heldTries  = 7 // about 130 ms: a transaction on its way to commit is not reported
+	busyLimit  = 30 * time.Second
+)
+
+// Store is a [keystore.Catalog] on a [Database].
+type Store struct {
+	db      Database
+	dialect Dialect
+	codec   *keystore.Codec // nil: listing and counting only
+
+	// A write gets one try in the main queue. If it met a lock, or its batch failed,
+	// it goes on in the other, where it delays no new write.
+	main, retries *queue
+}
+
+// Codec returns the codec for the secrets, the current one first; nil for none.
+func Codec(secrets []string) (*keystore.Codec, error) {
+	if len(secrets) == 0 {
+		return nil, nil
+	}
+	return keystore.NewCodec(secrets[0], secrets[1:]...)
+}
+
+// Open checks the schema's version and the secrets, and starts the store.
+func Open(ctx context.Context, db Database, dialect Dialect, codec *keystore.Codec) (*Store, error) {
+	var version int
+	if _, err := One(ctx, db, "SELECT coalesce(max(version), 0) FROM saferetry_schema", nil, &version); err != nil {
+		return nil, fmt.Errorf("read the schema's version: %w", err)
+	}
+	if version > SchemaVersion {
+		return nil, fmt.Errorf("the schema has version %d, not %d: %w", version, SchemaVersion, keystore.ErrNewerFormat)
+	} else if version < SchemaVersion {
+		return nil, errors.New("saferetry_schema holds no version: the schema was only partly applied")
+	}
+	s := &Store{db: db, dialect: dialect, codec: codec}
+	if codec != nil {
+		if err := s.checkSecrets(ctx); err != nil {
+			return nil, err
+		}
+	}
+	s.main = newQueue(func(batch []*Write) { s.commit(batch, postpone) })
+	s.retries = newQueue(s.isolate)
+	return s, nil
+}
+
+// Close waits for the writes that were accepted, and refuses later ones.
+func (s *Store) Close() error {
+	s.main.close()
+	s.retries.close()
+	return nil
+}
+
+// Load implements [keystore.Store].
+func (s *Store) Load(ctx context.Context, id string) (keystore.Record, error) {
+	r, _, err := s.load(ctx, s.db, id)
+	return r, err
+}
+
+// Save implements [keystore.Store]. Concurrent calls share one commit.
+func (s *Store) Save(ctx context.Context, r keystore.Record) error {
+	w, err := s.seal(&r)
+	if err != nil {
+		return err
+	}
+	return s.write(ctx, w)
+}
+
+// Delete implements [keystore.Catalog].
+func (s *Store) Delete(ctx context.Context, of keystore.Summary) error {
+	if !isID(of.ID) {
+		return keystore.ErrConflict
+	}
+	return s.write(ctx, &Write{Kind: Delete, Summary: keystore.Summary{ID: of.ID, Version: of.Version, Created: of.Created}})
+}
+
+// write repeats w only while it is certain that w changed nothing, so an
+// ErrConflict is never w's own earlier success.
+func (s *Store) write(ctx context.Context, w *Write) error {
+	start, held := time.Now(), 0
+	for q, pause := s.main, firstPause; ; q, pause = s.retries, min(2*pause, maxPause) {
+		err := keystore.ErrUncommitted
+		if !s.db.Held(w.ID) {
+			err = q.do(ctx, w)
+		}
+		switch {
+		case errors.Is(err, keystore.ErrUncommitted):
+			if held++; held == heldTries {
+				return keystore.ErrUncommitted
+			}
+		case !errors.Is(err, ErrBusy), time.Since(start) > busyLimit:
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// commit sets the outcome of each write. A batch of several that was rolled back
+// goes to rolledBack instead, since the error may belong to only one of them.
+func (s *Store) commit(batch []*Write, rolledBack func([]*Write)) {
+	for _, w := range batch {
+		w.Err = nil
+	}
+	err := s.db.Commit(batch)
+	if err == nil {
+		return
+	}
+	if _, certain := errors.AsType[RolledBack](err); certain && len(batch) > 1 {
+		rolledBack(batch)
+		return
+	}
+	for _, w := range batch {
+		w.Err = fmt.Errorf("keystore: write operation %q: %w", w.ID, err)
+	}
+}
+
+func postpone(batch []*Write) {
+	for _, w := range batch {
+		w.Err = ErrBusy
+	}
+}
+
+// isolate commits a batch, and halves it until the writes that fail stand alone.
+func (s *Store) isolate(batch []*Write) {
+	s.commit(batch, func([]*Write) {
+		s.isolate(batch[:len(batch)/2])
+		s.isolate(batch[len(batch)/2:])
+	})
+}
+
+// Within returns a view of s that reads and writes through a caller's transaction.
+func Within(s *Store, tx Querier) keystore.Store { return txStore{s, tx} }
+
+type txStore struct {
+	store *Store
+	tx    Querier
+}
+
+func (t txStore) Load(ctx context.Context, id string) (keystore.Record, error) {
+	r, _, err := t.store.load(ctx, t.tx, id)
+	return r, err
+}
+
+// Save sees a conflict as a statement that changed no row, which leaves the
+// transaction usable.
+func (t txStore) Save(ctx context.Context, r keystore.Record) error {
+	w, err := t.store.seal(&r)
+	if err != nil {
+		return err
+	}
+	changed, err := t.tx.Exec(ctx, Statements[w.Kind], w.Args(t.store.dialect)...)
+	if err != nil {
+		return fmt.Errorf("keystore: write operation %q in the transaction: %w", r.ID, err)
+	} else if changed == 0 {
+		return keystore.ErrConflict
+	}
+	return nil
+}
