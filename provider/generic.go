@@ -13,6 +13,8 @@ import (
 // progress. A 422 means a mismatch, unless the key is new and the body does not
 // speak of idempotency: many APIs answer 422 to invalid input. In doubt, only a 4xx
 // that is marked as a replay proves failure; set Rejects if your API proves more.
+// A 5xx that is marked as a replay is [CannotTell]; any other is sent again, so the
+// API must not run a key twice after an error that followed an effect.
 func Generic(keyTTL time.Duration, routes ...string) Profile {
 	return Profile{
 		Name:          "generic",
@@ -24,13 +26,19 @@ func Generic(keyTTL time.Duration, routes ...string) Profile {
 }
 
 func classifyGeneric(a Answer) Verdict {
-	switch {
-	case a.Replayed:
-		return Undecided
-	case a.Status == http.StatusConflict:
-		return InProgress
-	case a.Status == http.StatusUnprocessableEntity && (!a.OwnKey || a.InDoubt || mentions(a, "idempoten")):
+	if a.Status == http.StatusUnprocessableEntity && !a.Replayed && (!a.OwnKey || a.InDoubt || mentions(a, "idempoten")) {
 		return Mismatch
+	}
+	return classifyStored(a)
+}
+
+// classifyStored is for an API that marks its stored answers, and answers 409 while it has none yet.
+func classifyStored(a Answer) Verdict {
+	switch {
+	case a.Replayed && a.Status >= 500:
+		return CannotTell // every resend would get the same
+	case !a.Replayed && a.Status == http.StatusConflict:
+		return InProgress
 	}
 	return Undecided
 }

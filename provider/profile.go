@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // Profile describes one API's idempotency contract. Where a field may be left
@@ -50,11 +52,14 @@ type Profile struct {
 
 	// ReplayHeaders mark an answer as the stored one when one of them is "true".
 	ReplayHeaders []string
-	// ReplayStatus, if set, is a 2xx status that only a replay has.
+	// ReplayStatus, if set, is a 2xx status that only a replay has. For an API that
+	// answers a repeat with an error, return [Done] from Classify.
 	ReplayStatus int
 
 	// Classify reads the provider's idempotency signals in the answer to a request
 	// that carried a key. It is asked first, and returns [Undecided] for all else.
+	// It may call a 4xx [Done] or a 2xx [Rejected]: the caller then gets that answer as
+	// it is, and the operation's state tells the outcome.
 	Classify func(Answer) Verdict
 	// Rejects reports whether a 4xx that is not marked as a replay proves that the
 	// provider looked the key up and the operation said no. Nil means that none does.
@@ -73,17 +78,23 @@ const maxNameLength = 64
 // Checked returns a copy of p that has its defaults filled in and its header names
 // in canonical form, or an error that says what p lacks.
 func (p Profile) Checked() (Profile, error) {
-	if p.CredentialHeader == "" {
+	p.CredentialScheme = strings.TrimSpace(p.CredentialScheme)
+	if canonical(p.CredentialHeader) == "" {
 		p.CredentialHeader, p.CredentialScheme = "Authorization", cmp.Or(p.CredentialScheme, "Bearer")
 	}
 	p.CredentialHeader = canonical(p.CredentialHeader)
-	p.KeyHeader = canonical(cmp.Or(p.KeyHeader, "Idempotency-Key"))
+	p.KeyHeader = cmp.Or(canonical(p.KeyHeader), "Idempotency-Key")
 	p.Routes = slices.Clone(p.Routes)
 	for _, names := range []*[]string{&p.Scope, &p.Keep, &p.ReplayHeaders} {
 		*names = slices.Clone(*names)
 		for i, name := range *names {
 			(*names)[i] = canonical(name)
 		}
+	}
+	headers := slices.Concat([]string{p.KeyHeader, p.CredentialHeader}, p.Scope, p.Keep, p.ReplayHeaders)
+	badHeader := slices.IndexFunc(headers, func(name string) bool { return !httpguts.ValidHeaderFieldName(name) })
+	secret := func(name string) bool {
+		return slices.Contains([]string{p.CredentialHeader, "Authorization", "Proxy-Authorization", "Cookie"}, name)
 	}
 	var problem error
 	switch {
@@ -95,7 +106,13 @@ func (p Profile) Checked() (Profile, error) {
 		problem = errors.New("it needs a KeyTTL: how long the provider remembers a key")
 	case p.KeyRule.Check("01234567-89ab-4def-8c23-456789abcdef") != nil:
 		problem = errors.New("its KeyRule must allow a UUID")
-	case slices.Contains(p.Keep, p.CredentialHeader) || slices.Contains(p.Keep, "Authorization"):
+	case badHeader >= 0:
+		problem = fmt.Errorf("%q is not a header name", headers[badHeader])
+	case slices.Contains(headers[1:], p.KeyHeader):
+		problem = fmt.Errorf("%s carries the key, and can have no other use", p.KeyHeader)
+	case p.ReplayStatus != 0 && p.ReplayStatus/100 != 2:
+		problem = errors.New("its ReplayStatus must be a 2xx; where a repeat gets an error, return Done from Classify")
+	case slices.ContainsFunc(p.Keep, secret):
 		problem = errors.New("its Keep names a credential header, and credentials are never stored")
 	default:
 		return p, nil

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"bytes"
 	"net/http"
 	"time"
 )
@@ -25,7 +24,7 @@ func Vellus() Profile {
 		KeyOutlivesCredential: true,
 		ReplayHeaders:         []string{"Idempotent-Replayed"},
 		Classify:              classifyVellus,
-		Confirms:              func(a Answer) bool { return len(bytes.TrimSpace(a.Body)) == 0 || isJSON(a) },
+		Confirms:              func(a Answer) bool { return isEmpty(a) || isJSON(a) },
 	}
 }
 

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"bytes"
 	"encoding/json"
 	"net/http"
 	"strings"
@@ -64,7 +63,7 @@ func (p *Profile) Judge(a Answer) Verdict {
 		return Busy
 	case a.Replayed || p.Rejects != nil && p.Rejects(a):
 		return Rejected
-	case a.Status == http.StatusConflict && (a.Keyed || !json.Valid(a.Body)):
+	case a.Status == http.StatusConflict && (a.Keyed || !json.Valid(trim(a.Body))):
 		return Unclear
 	}
 	return Refused
@@ -73,17 +72,23 @@ func (p *Profile) Judge(a Answer) Verdict {
 // IsReplay reports whether the provider marks this answer as one that it had stored.
 func (p *Profile) IsReplay(status int, h http.Header) bool {
 	for _, name := range p.ReplayHeaders {
-		if strings.EqualFold(strings.TrimSpace(h.Get(name)), "true") {
+		if headerIs(h, name, "true") {
 			return true
 		}
 	}
 	return p.ReplayStatus != 0 && status == p.ReplayStatus
 }
 
+func headerIs(h http.Header, name, value string) bool {
+	return strings.EqualFold(strings.TrimSpace(h.Get(name)), value)
+}
+
+func isEmpty(a Answer) bool { return len(trim(a.Body)) == 0 }
+
 // isJSON confirms a 2xx of an API that answers in JSON. Actions on routes that
 // take no key often answer with no body.
 func isJSON(a Answer) bool {
-	body := bytes.TrimSpace(a.Body)
+	body := trim(a.Body)
 	switch {
 	case len(body) == 0:
 		return !a.Keyed

@@ -54,9 +54,8 @@ func showsAnotherPayout(a Answer) bool {
 		return !a.OwnKey // it cannot be compared, and the key may have a history
 	}
 	var asked, shown xfinPayout
-	// A member that is missing or unreadable shows nothing.
-	_ = json.Unmarshal(a.RequestBody, &asked)
-	_ = json.Unmarshal(a.Body, &shown)
+	decode(a.RequestBody, &asked) // a member that is missing or unreadable shows nothing
+	decode(a.Body, &shown)
 	x, askedAmount := new(big.Rat).SetString(asked.Amount.String())
 	y, shownAmount := new(big.Rat).SetString(shown.Amount.String())
 	if askedAmount && shownAmount && x.Cmp(y) != 0 {
