@@ -29,6 +29,8 @@ type attempt struct {
 	replayed bool
 	retryAt  time.Time // from Retry-After
 	hopeless bool      // not sent, and waiting will not help
+
+	wire wire
 }
 
 // mayStillRun reports whether the provider may yet be working on this very attempt.
@@ -54,11 +56,11 @@ var (
 )
 
 // send makes one attempt and judges it. facts holds what the answer cannot show.
-func (c *call) send(ctx context.Context, a *attempt, header http.Header, facts provider.Answer) {
+func (c *call) send(a *attempt, header http.Header, facts provider.Answer) {
 	c.attempts++
-	ctx = c.emit(ctx, Event{Kind: AttemptStarted})
-	var w wire
-	c.exchange(ctx, a, header, &w)
+	ctx := c.emit(c.ctx.parent, Event{Kind: AttemptStarted})
+	w := &a.wire
+	c.exchange(ctx, a, header)
 	a.ended = now()
 
 	switch {
@@ -99,19 +101,19 @@ func readVerdict(status int) provider.Verdict {
 }
 
 // exchange sends the request and reads the answer, by the attempt's deadline.
-func (c *call) exchange(ctx context.Context, a *attempt, header http.Header, w *wire) {
+func (c *call) exchange(ctx context.Context, a *attempt, header http.Header) {
 	sendCtx, cancel, keep := attemptContext(ctx, a.deadline, c.streams)
 	rt := c.t.base.acquire()
 	defer c.t.base.release()
 	req := c.request.build(header)
-	c.t.base.avoidStalled(req)
+	c.t.base.avoidStalled(&req)
 	if !c.streams {
 		delete(header, "Accept-Encoding") // so that net/http decompresses, and codes can be read
 	}
 	if !isRead(req.Method) {
-		c.stopHiddenResends(req, rt, w, cancel)
+		c.stopHiddenResends(&req, rt, &a.wire, cancel)
 	}
-	a.raw, a.err = rt.RoundTrip(req.WithContext(w.watch(sendCtx))) //nolint:bodyclose // readResponse or the caller closes it
+	a.raw, a.err = rt.RoundTrip(req.WithContext(a.wire.watch(sendCtx))) //nolint:bodyclose // readResponse or the caller closes it
 	switch {
 	case a.err != nil:
 		a.raw = nil

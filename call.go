@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -22,7 +21,8 @@ type call struct {
 	record     keystore.Record // as last loaded or saved; zero for an unkeyed request
 	started    time.Time
 	budget     budget
-	streams    bool // the response body goes to the caller unread
+	ctx        bounded // the caller's context, ended with the budget
+	streams    bool    // the response body goes to the caller unread
 	recovering bool
 
 	attempts   int
@@ -37,6 +37,13 @@ type call struct {
 func (t *Transport) newCall(ctx context.Context, r *request) call {
 	start := now()
 	return call{t: t, request: r, started: start, budget: newBudget(ctx, t.config.Retry, start)}
+}
+
+// within returns the context for all that the call does but its attempts, which have
+// deadlines of their own.
+func (c *call) within(ctx context.Context) *bounded {
+	c.ctx.parent, c.ctx.deadline = ctx, c.budget.end
+	return &c.ctx
 }
 
 // subject names the call in messages. It leaves out the query, which may hold secrets.
@@ -69,8 +76,7 @@ var errCredential = errors.New("get the credential")
 // header returns the headers for one attempt, with the credential. That is asked
 // for once, until [call.forgetCredential].
 func (c *call) header(ctx context.Context) (http.Header, error) {
-	h := make(http.Header, len(c.request.header)+2)
-	maps.Copy(h, c.request.header)
+	h := cloneHeader(c.request.header, 2)
 	if c.t.config.Credential == nil {
 		return h, nil
 	}
@@ -112,8 +118,10 @@ func (t *Transport) bareCredential(value string) string {
 	return value
 }
 
-// scope spells out the headers under which the provider files a key.
-func (t *Transport) scope(h http.Header) (scope string) {
+// scope spells out what the provider files a key under: the header that carries it,
+// and the values of those that scope it.
+func (t *Transport) scope(h http.Header) string {
+	scope := t.profile.KeyHeader
 	for _, name := range t.profile.Scope {
 		scope += headerLine(name, h[name])
 	}

@@ -115,7 +115,7 @@ func (c Client) encode(p Params) (*request, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := c.t.newRequest(cmp.Or(strings.TrimSpace(call.Method), http.MethodPost), u, call.Header)
+	r, err := c.t.newRequest(cmp.Or(strings.TrimSpace(call.Method), http.MethodPost), u, cloneHeader(call.Header, 2))
 	if err != nil {
 		return nil, err
 	}

@@ -46,9 +46,9 @@ func (t *Transport) newKeyedCall(ctx context.Context, r *request, id string, nam
 
 func (k *keyedCall) run(ctx context.Context) (reply, error) {
 	ctx = k.emit(ctx, Event{Kind: CallStarted})
-	bounded, cancel := context.WithDeadline(ctx, k.budget.end)
-	defer cancel()
-	r, err := k.report(k.settle(bounded))
+	within := k.within(ctx)
+	defer within.release()
+	r, err := k.report(k.settle(within))
 	k.emitEnd(ctx, &r, err)
 	return r, err
 }
@@ -212,7 +212,7 @@ func (k *keyedCall) claimAndSend(ctx context.Context, d doubt) (*attempt, error)
 		return a, nil
 	}
 	header[k.t.profile.KeyHeader] = []string{r.Key}
-	k.send(ctx, a, header, provider.Answer{Keyed: true, OwnKey: !r.KeyAdopted, InDoubt: d.active})
+	k.send(a, header, provider.Answer{Keyed: true, OwnKey: !r.KeyAdopted, InDoubt: d.active})
 	if k.t.profile.KeyOutlivesCredential {
 		k.forgetCredential()
 	}

@@ -136,7 +136,7 @@ func scopeHash(r *keystore.Record, scope string) [32]byte { return digest(nil, r
 // guard says why a send in doubt could act a second time, or "" if it cannot.
 func (u rules) guard(r *keystore.Record, scope string, now time.Time) keystore.Reason {
 	switch {
-	case !now.Before(u.keyExpiry(r.FirstSent)):
+	case !now.Before(earlier(r.KeyExpires, u.keyExpiry(r.FirstSent))): // the first sender's profile, or ours
 		return keystore.KeyExpired
 	case r.ScopeHash != scopeHash(r, scope):
 		return keystore.CredentialChanged

@@ -80,30 +80,30 @@ func TestConclude(t *testing.T) {
 	failed, unknown := end{state: keystore.Failed}, end{state: keystore.Unknown}
 	stop, retry := end{state: keystore.Pending}, end{keystore.Pending, true}
 	for name, c := range map[string]struct {
-		attempt        attempt
+		attempt        *attempt
 		after          time.Duration // since the last unclear attempt
 		clear, inDoubt end
 	}{
-		"done":             {attempt{verdict: provider.Done}, 0, end{state: keystore.Succeeded}, end{state: keystore.Succeeded}},
-		"marked rejection": {attempt{verdict: provider.Rejected, replayed: true}, 0, failed, failed},
-		"early rejection":  {attempt{verdict: provider.Rejected}, 15*time.Second - 1, failed, retry},
-		"late rejection":   {attempt{verdict: provider.Rejected}, 15 * time.Second, failed, failed},
-		"401":              {attempt{verdict: provider.Refused, status: http.StatusUnauthorized}, 0, failed, stop},
-		"404":              {attempt{verdict: provider.Refused, status: http.StatusNotFound}, 0, failed, retry},
-		"busy":             {attempt{verdict: provider.Busy}, 0, retry, retry},
-		"bad certificate":  {attempt{verdict: provider.Busy, hopeless: true}, 0, failed, stop},
-		"in progress":      {attempt{verdict: provider.InProgress}, 0, retry, retry},
-		"unclear":          {attempt{verdict: provider.Unclear}, 0, retry, retry},
-		"made-up verdict":  {attempt{verdict: "maybe"}, 0, retry, retry},
-		"redirect":         {attempt{verdict: provider.Redirected}, 0, stop, stop},
-		"mismatch":         {attempt{verdict: provider.Mismatch}, 0, unknown, unknown},
-		"cannot tell":      {attempt{verdict: provider.CannotTell}, 0, unknown, unknown},
+		"done":             {&attempt{verdict: provider.Done}, 0, end{state: keystore.Succeeded}, end{state: keystore.Succeeded}},
+		"marked rejection": {&attempt{verdict: provider.Rejected, replayed: true}, 0, failed, failed},
+		"early rejection":  {&attempt{verdict: provider.Rejected}, 15*time.Second - 1, failed, retry},
+		"late rejection":   {&attempt{verdict: provider.Rejected}, 15 * time.Second, failed, failed},
+		"401":              {&attempt{verdict: provider.Refused, status: http.StatusUnauthorized}, 0, failed, stop},
+		"404":              {&attempt{verdict: provider.Refused, status: http.StatusNotFound}, 0, failed, retry},
+		"busy":             {&attempt{verdict: provider.Busy}, 0, retry, retry},
+		"bad certificate":  {&attempt{verdict: provider.Busy, hopeless: true}, 0, failed, stop},
+		"in progress":      {&attempt{verdict: provider.InProgress}, 0, retry, retry},
+		"unclear":          {&attempt{verdict: provider.Unclear}, 0, retry, retry},
+		"made-up verdict":  {&attempt{verdict: "maybe"}, 0, retry, retry},
+		"redirect":         {&attempt{verdict: provider.Redirected}, 0, stop, stop},
+		"mismatch":         {&attempt{verdict: provider.Mismatch}, 0, unknown, unknown},
+		"cannot tell":      {&attempt{verdict: provider.CannotTell}, 0, unknown, unknown},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for d, want := range map[doubt]end{{}: c.clear, {active: true, since: epoch}: c.inDoubt} {
 				a, before := c.attempt, inFlight()
 				a.started, a.ended = epoch.Add(c.after), epoch.Add(c.after)
-				r, after, next := testRules.conclude(before, d, &a)
+				r, after, next := testRules.conclude(before, d, a)
 				if r.State == keystore.Pending && !next.retry {
 					r = testRules.release(r, after, next.reason, a.ended, a.ended)
 				}
@@ -128,6 +128,8 @@ func TestGuard(t *testing.T) {
 	r := inFlight()
 	assert.Empty(t, testRules.guard(&r, "token", epoch.Add(23*time.Hour-1)))
 	assert.Equal(t, keystore.KeyExpired, testRules.guard(&r, "token", epoch.Add(23*time.Hour)))
+	longer := rules{keyTTL: 48 * time.Hour}
+	assert.Equal(t, keystore.KeyExpired, longer.guard(&r, "token", epoch.Add(23*time.Hour)), "the first sender's lifetime holds")
 	assert.Equal(t, keystore.CredentialChanged, testRules.guard(&r, "other", epoch))
 }
 

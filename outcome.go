@@ -58,6 +58,9 @@ func (k *keyedCall) report(stopped error) (reply, error) {
 		info.RetryAt = r.NotBefore
 	}
 	fresh := k.last != nil && k.last.response != nil && k.last.response == r.Response
+	if r.State == keystore.Succeeded && !k.stale {
+		return k.reply(info, fresh), nil
+	}
 	e := &Error{Info: info, Response: r.Response, Err: stopped}
 	switch {
 	case k.stale:
@@ -65,8 +68,6 @@ func (k *keyedCall) report(stopped error) (reply, error) {
 		if r.State != keystore.Pending {
 			e.State = ""
 		}
-	case r.State == keystore.Succeeded:
-		return k.reply(info, fresh), nil
 	case r.State == keystore.Failed:
 		answered := r.Response != nil && r.Reason != keystore.NeverSent
 		if answered && (stopped == nil || fresh && !errors.Is(stopped, context.Canceled)) {
@@ -164,9 +165,3 @@ func (b *storedBody) Read(p []byte) (int, error) {
 }
 
 func (*storedBody) Close() error { return nil }
-
-func cloneResponse(r *keystore.Response) *keystore.Response {
-	c := *r
-	c.Header, c.Body = r.Header.Clone(), bytes.Clone(r.Body)
-	return &c
-}

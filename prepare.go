@@ -56,6 +56,7 @@ func (t *Transport) prepare(ctx context.Context, store KeyStore, id string, r *r
 	if err != nil {
 		return keystore.Record{}, invalid(err)
 	}
+	in.request.Header = in.request.Header.Clone() // the record that we return is the caller's to keep
 	change := func(stored keystore.Record) (keystore.Record, error) {
 		return prepared(stored, &in, key, now(), t.config.Recovery.SendWithin)
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -18,12 +19,12 @@ import (
 	"github.com/saferetry/saferetry/keystore"
 )
 
-// request is our own copy of a request to the provider. Nothing changes it once
-// it is made, so every attempt can share its body.
+// request is a checked request to the provider. Nothing changes it once it is made,
+// so every attempt can share its URL and body.
 type request struct {
 	method string
 	url    *url.URL
-	header http.Header // with canonical names
+	header http.Header // with canonical names; may be the caller's own map
 	body   []byte
 	route  string // the keyed route that it matches, or ""
 }
@@ -35,6 +36,7 @@ func (t *Transport) capture(req *http.Request) (*request, error) {
 		return nil, err
 	}
 	if req.Host != "" && req.Host != req.URL.Host {
+		r.header = cloneHeader(r.header, 1)
 		r.header.Set("Host", req.Host)
 	}
 	if req.ContentLength > t.config.MaxRequestBytes {
@@ -61,17 +63,24 @@ func (t *Transport) errTooLarge() error {
 func (t *Transport) newRequest(method string, u *url.URL, header http.Header) (*request, error) {
 	clean := *u
 	clean.Scheme, clean.Host, clean.User, clean.Fragment = t.endpoint.scheme, t.endpoint.host, nil, ""
-	r := &request{method: normalMethod(method), url: &clean, header: make(http.Header, len(header))}
+	r := &request{method: normalMethod(method), url: &clean, header: header}
 	if !httpguts.ValidHeaderFieldName(r.method) {
 		return nil, fmt.Errorf("%q is not an HTTP method", method)
 	}
+	tidy := true
 	for name, values := range header {
 		if !httpguts.ValidHeaderFieldName(name) || slices.ContainsFunc(values, badHeaderValue) {
 			return nil, fmt.Errorf("the header %q has a character that HTTP does not allow", name)
 		}
-		if name = http.CanonicalHeaderKey(name); name != "Host" { // as in net/http, Request.Host decides
+		tidy = tidy && name == http.CanonicalHeaderKey(name) && name != "Host"
+	}
+	if !tidy {
+		r.header = make(http.Header, len(header))
+		for name, values := range header {
+			name = http.CanonicalHeaderKey(name)
 			r.header[name] = append(r.header[name], values...)
 		}
+		delete(r.header, "Host") // as in net/http, Request.Host decides
 	}
 	if t.plain && (r.header[t.profile.CredentialHeader] != nil || r.header["Authorization"] != nil) {
 		return nil, errPlainHTTP
@@ -86,17 +95,37 @@ var errPlainHTTP = errors.New("a credential would go over plain http to a host o
 
 func normalMethod(method string) string { return strings.ToUpper(cmp.Or(method, http.MethodGet)) }
 
+// cloneHeader returns a map of our own, with room for more, that shares the values of h.
+func cloneHeader(h http.Header, more int) http.Header {
+	clone := make(http.Header, len(h)+more)
+	for name, values := range h {
+		clone[name] = slices.Clip(values)
+	}
+	return clone
+}
+
 func badHeaderValue(v string) bool { return !httpguts.ValidHeaderFieldValue(v) }
 
-// readBody reads up to limit bytes, and says whether there were more. A known
-// size saves growing the buffer.
+// readBody reads up to limit bytes, and says whether there were more. Unlike
+// io.ReadAll it allocates a known size once, so a large body is held only once.
 func readBody(body io.Reader, size, limit int64) (data []byte, over bool, err error) {
 	if body == nil || body == http.NoBody {
 		return nil, false, nil
 	}
-	buf := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), limit)+bytes.MinRead))
-	n, err := buf.ReadFrom(io.LimitReader(body, limit+1))
-	return buf.Bytes()[:min(n, limit)], n > limit, err
+	if size <= 0 {
+		size = bytes.MinRead
+	}
+	data = make([]byte, 0, min(size, limit)+1)
+	for err == nil && int64(len(data)) <= limit {
+		var n int
+		data = slices.Grow(data, 1)
+		n, err = body.Read(data[len(data):min(int64(cap(data)), limit+1)])
+		data = data[:len(data)+n]
+	}
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a fault, not the end
+		err = nil
+	}
+	return data[:min(int64(len(data)), limit)], int64(len(data)) > limit, err
 }
 
 // callerKey returns the key that the caller set, or "".
@@ -125,12 +154,7 @@ func (t *Transport) intent(r *request) (intent, error) {
 	if err != nil {
 		return intent{}, err
 	}
-	frozen := keystore.Request{Method: r.method, URL: r.url.String(), Header: http.Header{}, Body: r.body}
-	for _, name := range t.frozenHeaders {
-		if values := r.header[name]; values != nil {
-			frozen.Header[name] = values
-		}
-	}
+	frozen := keystore.Request{Method: r.method, URL: r.url.String(), Header: t.freeze(r.header), Body: r.body}
 	// A header that is both kept and part of the scope selects the account.
 	account := t.config.Account
 	for _, name := range t.profile.Scope {
@@ -142,6 +166,19 @@ func (t *Transport) intent(r *request) (intent, error) {
 		origin: &t.origin, request: frozen, offeredKey: key,
 		fingerprint: digest(frozen.Body, account, frozen.Method, frozen.URL),
 	}, nil
+}
+
+// freeze returns the headers that are stored with the body.
+func (t *Transport) freeze(h http.Header) http.Header {
+	passing := func(name string, _ []string) bool { return !slices.Contains(t.frozenHeaders, name) }
+	for name, values := range h {
+		if passing(name, values) {
+			frozen := cloneHeader(h, 0)
+			maps.DeleteFunc(frozen, passing)
+			return frozen
+		}
+	}
+	return h
 }
 
 func headerLine(name string, values []string) string {
@@ -164,10 +201,9 @@ func digest(tail []byte, parts ...string) (sum [32]byte) {
 
 // build makes the request of one attempt. It has no GetBody, which would let
 // net/http resend it where we cannot count.
-func (r *request) build(header http.Header) *http.Request {
-	u := *r.url
-	req := &http.Request{
-		Method: r.method, URL: &u, Host: u.Host, Header: header, Body: http.NoBody,
+func (r *request) build(header http.Header) http.Request {
+	req := http.Request{
+		Method: r.method, URL: r.url, Host: r.url.Host, Header: header, Body: http.NoBody,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
 	}
 	if host := header["Host"]; len(host) > 0 {

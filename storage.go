@@ -1,6 +1,7 @@
 package saferetry
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +13,8 @@ import (
 // lastWriteTimeout bounds a write that must be tried although its caller has gone.
 const lastWriteTimeout = 10 * time.Second
 
-func detached(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), lastWriteTimeout)
+func detached(ctx context.Context) *bounded {
+	return bound(context.WithoutCancel(ctx), time.Now().Add(lastWriteTimeout))
 }
 
 // commit stores r as the version after the one that it was made from.
@@ -87,57 +88,65 @@ func (k *keyedCall) saved(r keystore.Record, err error) error {
 	return nil
 }
 
-// saveLast stores an outcome even if the caller has cancelled.
+// saveLast stores an outcome even if the caller has cancelled. The caller is not
+// kept past its deadline for that: the write then goes on alone.
 func (k *keyedCall) saveLast(ctx context.Context, r keystore.Record) error {
-	store := k.t.config.Store
-	return k.saved(k.lastWrite(ctx, func(ctx context.Context) (keystore.Record, error) { return commit(ctx, store, r) }))
-}
-
-// lastWrite runs write detached from the caller. The caller is not kept past its
-// deadline for it: the write then goes on alone.
-func (k *keyedCall) lastWrite(ctx context.Context, write func(context.Context) (keystore.Record, error)) (keystore.Record, error) {
-	ctx, cancel := detached(ctx)
 	if k.budget.returnBy.IsZero() || time.Until(k.budget.returnBy) >= lastWriteTimeout {
-		defer cancel()
-		return write(ctx)
+		return k.saved(k.t.writeLast(ctx, r))
 	}
-	var r keystore.Record
-	done := make(chan error, 1)
-	go func() {
-		defer cancel()
-		var err error
-		r, err = write(ctx)
-		done <- err
-	}()
+	type result struct {
+		keystore.Record
+		err error
+	}
+	done := make(chan *result, 1)
+	go func(r keystore.Record) {
+		saved, err := k.t.writeLast(ctx, r)
+		done <- &result{saved, err}
+	}(ownCopy(r))
 	timer := time.NewTimer(time.Until(k.budget.returnBy))
 	defer timer.Stop()
 	select {
-	case err := <-done:
-		return r, err
+	case res := <-done:
+		res.Response = r.Response
+		return k.saved(res.Record, res.err)
 	case <-timer.C:
-		return keystore.Record{}, context.DeadlineExceeded
+		return k.saved(r, context.DeadlineExceeded)
 	}
 }
 
-// keepSuccess stores a success, over whatever another writer has made of the same
-// request meanwhile. The caller is told of the success whether or not that works.
-func (k *keyedCall) keepSuccess(ctx context.Context, success keystore.Record) {
-	store, u := k.t.config.Store, k.t.rules
-	if !k.budget.returnBy.IsZero() { // the write may outlive the call, whose caller then owns the answer
-		success.Response = cloneResponse(success.Response)
+// ownCopy returns r with nothing in it that a caller may change later.
+func ownCopy(r keystore.Record) keystore.Record {
+	r.Request.Header = r.Request.Header.Clone()
+	if r.Response != nil {
+		response := *r.Response
+		response.Header, response.Body = response.Header.Clone(), bytes.Clone(response.Body)
+		r.Response = &response
 	}
-	_, err := k.lastWrite(ctx, func(ctx context.Context) (keystore.Record, error) {
-		r, err := commit(ctx, store, success)
-		if !errors.Is(err, keystore.ErrConflict) {
-			return r, err
-		}
-		return update(ctx, store, success.ID, func(r keystore.Record) (keystore.Record, error) {
-			return u.overwrite(r, success, now())
-		})
+	return r
+}
+
+// writeLast stores r, detached from the caller. A provider's success goes in over
+// whatever another writer has made of the same request meanwhile.
+func (t *Transport) writeLast(caller context.Context, r keystore.Record) (keystore.Record, error) {
+	ctx := detached(caller)
+	defer ctx.release()
+	saved, err := commit(ctx, t.config.Store, r)
+	if r.State != keystore.Succeeded || r.Reason == keystore.Resolved || !errors.Is(err, keystore.ErrConflict) {
+		return saved, err
+	}
+	success := r
+	return update(ctx, t.config.Store, r.ID, func(current keystore.Record) (keystore.Record, error) {
+		return t.rules.overwrite(current, success, now())
 	})
-	k.record, k.stale = success, false
-	k.record.Response = k.last.response
-	k.record.Version++
+}
+
+// keepSuccess stores a success. The caller is told of it whether or not that works.
+func (k *keyedCall) keepSuccess(ctx context.Context, success keystore.Record) {
+	err := k.saveLast(ctx, success)
+	if err != nil || k.record.Response != success.Response {
+		k.record, k.stale = success, false
+		k.record.Due = time.Time{} // this is not what is stored, so recovery must not build on it
+	}
 	if err != nil {
 		k.emit(ctx, Event{Kind: Trouble, Err: fmt.Errorf("it succeeded, but that could not be stored: %w", err)})
 	}

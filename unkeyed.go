@@ -27,18 +27,14 @@ type unkeyedCall struct {
 
 func (u *unkeyedCall) run(ctx context.Context) (reply, error) {
 	ctx = u.emit(ctx, Event{Kind: CallStarted})
-	bounded, cancel := context.WithDeadline(ctx, u.budget.end)
-	defer cancel()
-	sendCtx := bounded
-	if u.streams {
-		sendCtx = ctx // the body outlives the call
-	}
-	r, err := u.attemptUntilClear(bounded, sendCtx)
+	within := u.within(ctx)
+	defer within.release()
+	r, err := u.attemptUntilClear(within)
 	u.emitEnd(ctx, &r, err)
 	return r, err
 }
 
-func (u *unkeyedCall) attemptUntilClear(ctx, sendCtx context.Context) (reply, error) {
+func (u *unkeyedCall) attemptUntilClear(ctx context.Context) (reply, error) {
 	read := isRead(u.request.method)
 	for {
 		header, err := u.header(ctx)
@@ -50,7 +46,7 @@ func (u *unkeyedCall) attemptUntilClear(ctx, sendCtx context.Context) (reply, er
 			return u.giveUp(err)
 		}
 		u.forgetCredential()
-		u.send(sendCtx, a, header, provider.Answer{Keyed: header[u.t.profile.KeyHeader] != nil, InDoubt: u.inDoubt})
+		u.send(a, header, provider.Answer{Keyed: header[u.t.profile.KeyHeader] != nil, InDoubt: u.inDoubt})
 		if u.last = a; a.response != nil {
 			u.answered = a
 		}

@@ -57,16 +57,16 @@ func (r *recovery) deliver(ctx context.Context, record keystore.Record) error {
 			r.trouble(ctx, record.ID, fmt.Errorf("the handler failed, and will be called again: %w", handlerErr))
 		}
 	}
-	ctx, cancel := detached(ctx)
-	defer cancel()
+	last := detached(ctx)
+	defer last.release()
 	again := now().Add(r.t.recoveryPause(record.Recovery.Pauses))
 	change := func(current keystore.Record) (keystore.Record, error) {
 		return delivered(current, &record, handlerErr == nil, now(), again)
 	}
 	next, _ := change(record)
-	_, err := commit(ctx, r.catalog, next)
+	_, err := commit(last, r.catalog, next)
 	if errors.Is(err, keystore.ErrConflict) {
-		_, err = update(ctx, r.catalog, record.ID, change)
+		_, err = update(last, r.catalog, record.ID, change)
 	}
 	return err
 }
@@ -79,10 +79,7 @@ func (r *recovery) call(ctx context.Context, record keystore.Record) (err error)
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if record.Response != nil {
-		record.Response = cloneResponse(record.Response) // ours is about to be stored again
-	}
-	return r.handle(ctx, record)
+	return r.handle(ctx, ownCopy(record)) // ours is about to be stored again
 }
 
 // delivered is the state change after the handler was told of an outcome, which

@@ -62,7 +62,7 @@ func showsAnotherPayout(a Answer) bool {
 		return true
 	}
 	// The page does not promise to show the recipient as it was sent, so that counts
-	// only when nothing of ours explains the replay.
+	// only under a key that the caller chose, which another payout may have used.
 	differs := func(x, y string) bool { return x != "" && y != "" && !strings.EqualFold(x, y) }
-	return !a.OwnKey && !a.InDoubt && (differs(asked.Wallet, shown.Wallet) || differs(asked.PixKey, shown.PixKey))
+	return !a.OwnKey && (differs(asked.Wallet, shown.Wallet) || differs(asked.PixKey, shown.PixKey))
 }
