@@ -168,12 +168,12 @@ func typedOutcomes(err error) (matched []error) {
 }
 
 // typedOutcome requires an *Error that matches this outcome and no other, or none if none is given.
-func typedOutcome(t *testing.T, err error, want ...error) *saferetry.Error {
+func typedOutcome(t *testing.T, err error, want ...error) saferetry.Info {
 	t.Helper()
 	var e *saferetry.Error
 	require.ErrorAs(t, err, &e)
 	require.Equal(t, want, typedOutcomes(err), "the outcome of: %v", err)
-	return e
+	return e.Info
 }
 
 func typedAPIError(t *testing.T, err error) *saferetry.APIError {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -61,8 +62,7 @@ func (f *fleet) start(i int) error {
 		return err
 	}
 	cmd := exec.Command(self, "-timeout", "2s")
-	cmd.Env, cmd.Stderr = append([]string(nil), f.env...), f.log
-	cmd.Env = append(cmd.Env, "VELLUS_TOKEN="+strconv.Itoa(i))
+	cmd.Env, cmd.Stderr = append(slices.Clone(f.env), "VELLUS_TOKEN="+strconv.Itoa(i)), f.log
 	if _, err := cmd.StdinPipe(); err != nil {
 		return err
 	}

@@ -129,7 +129,7 @@ func (s *shop) insert(ctx context.Context, id string, w wish) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback()
+	defer func() { _ = tx.Rollback() }() // does nothing after a commit
 
 	client, operationID, params := s.operation(id, w)
 	record, err := client.Prepare(ctx, s.db.inTx(tx), operationID, params)
