@@ -19,8 +19,8 @@ var (
 	// a corrected request.
 	ErrFailed = errors.New("saferetry: it did not happen")
 
-	// ErrPending means that it may have happened. Repeating the call is safe, or let
-	// Recover finish it.
+	// ErrPending means that it may have happened. Repeating the call, with the same ID
+	// or else the same key, is safe; or let Recover finish it.
 	ErrPending = errors.New("saferetry: it may have happened; repeating the call is safe")
 
 	// ErrUnknown means that it may have happened, and that repeating the call will
@@ -60,12 +60,13 @@ type Error struct {
 	Response *keystore.Response // the provider's last complete answer, if any
 	Err      error              // what stopped the call, if not the answer itself
 
-	subject   string
-	outcome   error
-	cause     error
-	reason    keystore.Reason
-	anonymous bool
-	foreign   bool
+	subject    string
+	outcome    error
+	cause      error
+	reason     keystore.Reason
+	anonymous  bool
+	namedByKey bool
+	foreign    bool
 }
 
 func invalid(err error) *Error { return &Error{Err: err, cause: ErrInvalid} }
@@ -155,6 +156,8 @@ func (e *Error) explain() (known, advice string) {
 		return "did not happen: it was prepared, but could not be sent in time", "it may be tried again"
 	case failed:
 		return "did not happen", "it may be tried again" + when
+	case pending && e.namedByKey:
+		return "may have happened", "repeat the call only with the same key, which an SDK may not do, or Resume this ID"
 	case pending && e.State == keystore.Prepared:
 		return "is prepared and will be sent", "repeat the call" + when + ", or let Recover finish it"
 	case pending && e.State == keystore.Pending:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/saferetry/saferetry/keystore"
 	"github.com/saferetry/saferetry/provider"
 )
 
@@ -88,7 +89,7 @@ func (c *call) emitEnd(ctx context.Context, r *reply, err error) {
 		e.Status = r.raw.StatusCode
 	}
 	switch {
-	case err == nil && e.Status < 400:
+	case err == nil && e.State != keystore.Failed && (e.Status < 400 || e.State == keystore.Succeeded):
 		e.Outcome = OutcomeSucceeded
 	case errors.Is(err, ErrPending):
 		e.Outcome = OutcomePending

@@ -31,7 +31,7 @@ func (t *Transport) newKeyedCall(ctx context.Context, r *request, id string, nam
 	case named:
 		err = checkID(id)
 	case in.offeredKey != "":
-		id = idForKey(t.profile.Name, t.config.Account, in.offeredKey)
+		id, in.namedByKey = idForKey(t.profile.Name, t.config.Account, in.offeredKey), true
 	default:
 		id, err = newKey()
 		in.anonymous = true

@@ -30,6 +30,7 @@ type intent struct {
 	fingerprint [32]byte
 	offeredKey  string // the caller's, if any
 	anonymous   bool   // the caller gave neither an ID nor a key
+	namedByKey  bool   // the caller gave a key and no ID
 	resuming    bool   // the request comes from the record, not from the caller
 }
 

@@ -26,8 +26,9 @@ type Transport struct {
 	frozenHeaders []string
 	plain         bool // credentials are refused, because they would travel in clear
 
-	base base
-	gate gate
+	base    base
+	gate    gate
+	unnamed unnamed
 }
 
 // NewTransport returns a transport for the API that p describes, at c.BaseURL. It
@@ -62,8 +63,9 @@ func NewTransport(p provider.Profile, c Config) (*Transport, error) {
 // [WithOperation]. Other writes to the provider are sent again only when they
 // provably had no effect. Reads are retried. Other hosts are left to Config.Base.
 //
-// For a write, a response is returned only when it is the truth: a 2xx happened,
-// and any other status did not. Otherwise the error is an [*Error].
+// For a write, a response is returned only when it is the truth: a success, or the
+// provider's answer to a failure. [InfoOf] says which, for a provider whose statuses
+// do not. Otherwise the error is an [*Error].
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	ours := t.endpoint.serves(req.URL)
 	read := isRead(normalMethod(req.Method))
@@ -106,6 +108,9 @@ func (t *Transport) keyed(ctx context.Context, r *request, id string, named bool
 	k, err := t.newKeyedCall(ctx, r, id, named)
 	if err != nil {
 		return reply{}, err
+	}
+	if k.intent.anonymous {
+		return t.runUnnamed(ctx, k)
 	}
 	return k.run(ctx)
 }
