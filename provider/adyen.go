@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 )
@@ -12,9 +13,10 @@ import (
 // Error is [Rejected]: the caller gets that 200, and the operation is Failed.
 //
 // Adyen allows a retry after its own error only with Transient-Error: true, so its
-// other 5xx and conflicts are [CannotTell]. It marks no replay and documents no
-// mismatch, so in doubt no 4xx proves failure. Keys belong to a company and a region,
-// but nothing shows that two credentials share a company, so the credential is pinned.
+// other 5xx and conflicts are [CannotTell]. It marks no replay, so in doubt no 4xx
+// proves failure. It documents no error for a reused key, so under the caller's key
+// an answer that shows another reference is a [Mismatch]. Keys belong to a company,
+// but nothing shows that two credentials share one, so the credential is pinned.
 //
 // Sources: https://docs.adyen.com/development-resources/api-idempotency, and
 // CheckoutService v71 and v72 in github.com/Adyen/adyen-openapi.
@@ -73,8 +75,13 @@ func adyenResult(a Answer) Verdict {
 	if a.Truncated {
 		return CannotTell // a refusal may be in the part that was not read
 	}
-	var result struct{ ResultCode, Status string }
+	var asked, result struct{ ResultCode, Status, Reference, MerchantReference string }
 	decode(a.Body, &result)
+	if shown := cmp.Or(result.MerchantReference, result.Reference); !a.OwnKey && shown != "" {
+		if decode(a.RequestBody, &asked); asked.Reference != "" && asked.Reference != shown {
+			return Mismatch // the first answer to another request under the caller's key
+		}
+	}
 	switch foldCode(result.ResultCode) {
 	case "refused", "cancelled", "error":
 		return Rejected

@@ -9,10 +9,12 @@ import (
 // header, remembers a key for at least keyTTL, and honours it on the given
 // [http.ServeMux] patterns, such as "POST /orders/{id}/pay".
 //
-// The key is sent unquoted and is scoped to the bearer token. A 409 means in
-// progress. A 422 means a mismatch, unless the key is new and the body does not
-// speak of idempotency: many APIs answer 422 to invalid input. In doubt, only a 4xx
-// that is marked as a replay proves failure; set Rejects if your API proves more.
+// The key is sent unquoted, and is scoped to Authorization, X-Api-Key and Api-Key.
+// A 409 means in progress. A 422 means a mismatch, unless the key is new and the
+// body does not speak of idempotency: many APIs answer 422 to invalid input. In
+// doubt, only a 4xx that is marked as a replay proves failure; set Rejects if your
+// API proves more, and replace Classify to read 409 or 422 otherwise.
+//
 // A 5xx that is marked as a replay is [CannotTell]; any other is sent again, so the
 // API must not run a key twice after an error that followed an effect.
 func Generic(keyTTL time.Duration, routes ...string) Profile {
@@ -20,6 +22,7 @@ func Generic(keyTTL time.Duration, routes ...string) Profile {
 		Name:          "generic",
 		Routes:        routes,
 		KeyTTL:        keyTTL,
+		Scope:         []string{"X-Api-Key", "Api-Key"},
 		ReplayHeaders: []string{"Idempotent-Replayed", "Idempotency-Replayed"},
 		Classify:      classifyGeneric,
 	}

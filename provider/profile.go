@@ -94,7 +94,7 @@ func (p Profile) Checked() (Profile, error) {
 	headers := slices.Concat([]string{p.KeyHeader, p.CredentialHeader}, p.Scope, p.Keep, p.ReplayHeaders)
 	badHeader := slices.IndexFunc(headers, func(name string) bool { return !httpguts.ValidHeaderFieldName(name) })
 	secret := func(name string) bool {
-		return slices.Contains([]string{p.CredentialHeader, "Authorization", "Proxy-Authorization", "Cookie"}, name)
+		return slices.Contains([]string{p.CredentialHeader, "Authorization", "Proxy-Authorization", "Cookie", "X-Api-Key", "Api-Key"}, name)
 	}
 	var problem error
 	switch {
