@@ -106,7 +106,7 @@ func rekey(r keystore.Record, offered, fresh string) keystore.Record {
 	if r.KeyAdopted {
 		r.Key = offered
 	}
-	r.FirstSent, r.KeyExpires, r.UnclearAt = time.Time{}, time.Time{}, time.Time{}
+	r.FirstSent, r.UnclearAt = time.Time{}, time.Time{} // KeyExpires stays until the next send, for Purge
 	return r
 }
 

@@ -194,3 +194,17 @@ func TestPurgedSuccessStillCannotActAgain(t *testing.T) {
 		r.assertCounts(1, 1)
 	})
 }
+
+func TestPurgeKeepsAFailureWhileTheProviderKnowsItsKey(t *testing.T) {
+	recRun(t, func(r *recRig) {
+		r.fake.Script(sandbox.Decline())
+		_, err := r.book("op")
+		require.ErrorIs(r, err, saferetry.ErrFailed)
+		for deleted, after := range []time.Duration{24 * time.Hour, 2 * time.Hour} {
+			time.Sleep(after)
+			purged, err := keystore.Purge(r.Context(), r.store, keystore.PurgeOptions{Before: time.Now()})
+			require.NoError(r, err)
+			assert.Equal(r, deleted, purged.Deleted)
+		}
+	})
+}

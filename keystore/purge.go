@@ -29,7 +29,7 @@ type PurgeResult struct {
 const purgeWorkers = 64
 
 // Purge erases old settled operations, a bounded batch at a time. A failure is
-// deleted. A success becomes a small tombstone, which still stops the same ID
+// deleted, once the provider has forgotten its keys. A success becomes a small tombstone, which still stops the same ID
 // from being sent again. It never touches an open operation, or one whose outcome
 // a recovery handler has yet to accept.
 func Purge(ctx context.Context, c Catalog, o PurgeOptions) (PurgeResult, error) {
@@ -50,7 +50,7 @@ func Purge(ctx context.Context, c Catalog, o PurgeOptions) (PurgeResult, error) 
 		var batch errgroup.Group
 		batch.SetLimit(purgeWorkers)
 		for _, s := range page {
-			if s.Due.IsZero() && s.Updated.Before(o.Before) {
+			if s.Due.IsZero() && s.Updated.Before(o.Before) && (s.State == Succeeded || keysForgotten(s)) {
 				batch.Go(func() error { return p.purge(ctx, s) })
 			}
 			after = Cursor{s.Created, s.ID}
@@ -62,6 +62,17 @@ func Purge(ctx context.Context, c Catalog, o PurgeOptions) (PurgeResult, error) 
 			o.Progress(p.result)
 		}
 	}
+}
+
+// keysForgotten reports whether the provider's memory of every key sent is over.
+// Until then, a caller could offer such a key again, and with the record gone its
+// age would be counted from zero.
+func keysForgotten(s Summary) bool {
+	if s.KeyExpires.IsZero() {
+		return true
+	}
+	lifetime := s.KeyExpires.Sub(s.Created) // or more, less the sender's margin
+	return time.Since(s.Updated) > lifetime+lifetime/8
 }
 
 type purger struct {
