@@ -21,6 +21,8 @@ type keyedCall struct {
 	stale  bool     // the store may hold something newer than record
 	waited bool     // another sender had the operation while this call ran
 	last   *attempt // this call's latest
+
+	notBefore time.Time // the Retry-After that this call was given, which binds it even if not stored
 }
 
 // newKeyedCall checks the request and names its operation.
@@ -148,7 +150,7 @@ func (k *keyedCall) sendUntilSettled(ctx context.Context) error {
 		case keystore.Failed, keystore.Unknown:
 			return k.overtaken(k.saveLast(ctx, concluded))
 		}
-		if k.record, a = concluded, nil; next.retry {
+		if k.record, k.notBefore, a = concluded, concluded.NotBefore, nil; next.retry {
 			if err = k.wait(ctx, next.notBefore, k.leaseKeeper(ctx)); err == nil {
 				a, err = k.claimAndSend(ctx, d)
 			}

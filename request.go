@@ -122,7 +122,7 @@ func readBody(body io.Reader, size, limit int64) (data []byte, over bool, err er
 		n, err = body.Read(data[len(data):min(int64(cap(data)), limit+1)])
 		data = data[:len(data)+n]
 	}
-	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a fault, not the end
+	if err == io.EOF { // a wrapped EOF is a fault, not the end
 		err = nil
 	}
 	return data[:min(int64(len(data)), limit)], int64(len(data)) > limit, err

@@ -68,6 +68,7 @@ func (k *keyedCall) load(ctx context.Context) error {
 		k.stale = true
 		return errors.New("its record was purged while the call ran")
 	}
+	r.NotBefore = later(r.NotBefore, k.notBefore)
 	k.record, k.loaded = r, true
 	return nil
 }
