@@ -141,6 +141,10 @@ func TestSenderThatLostItsLeaseDropsItsFailure(t *testing.T) {
 			r.fake.Script(fault)
 			thaw := r.frozenSender()
 			r.loseAnswer()
+			if fault.String() == sandbox.RateLimit(time.Hour).String() {
+				r.expect(thaw(), toldPending, 1) // it was told to wait for an hour, and does
+				return
+			}
 			r.expect(thaw(), toldSuccess, 1)
 		})
 	}
