@@ -36,7 +36,7 @@ func (w *world) newOperation(d dice, index int) *operation {
 		op.ownKey = "callers-key-" + op.name
 		w.keys[op.ownKey] = "own-key"
 		if op.keyHasPast = d.oneIn(8); op.keyHasPast {
-			w.useKeyElsewhere(op.ownKey)
+			w.useKeyElsewhere(op.ownKey, oneOf(d, 100, 999))
 		}
 	}
 	w.reached[string(op.naming)]++
@@ -45,8 +45,8 @@ func (w *world) newOperation(d dice, index int) *operation {
 }
 
 // useKeyElsewhere has another program spend a key on a request of its own.
-func (w *world) useKeyElsewhere(key string) {
-	req := newRequest(w.ctx, &request{path: w.path, body: fmt.Sprintf(w.body, "stranger", 999, "eva")}, key)
+func (w *world) useKeyElsewhere(key string, amount int) {
+	req := newRequest(w.ctx, &request{path: w.path, body: fmt.Sprintf(w.body, "stranger", amount, "eva")}, key)
 	req.Header.Set("Authorization", "Bearer "+w.tokens.current)
 	req.Header.Set("X-Api-Key", w.tokens.current)
 	resp, err := w.provider.Transport().RoundTrip(req)
@@ -143,14 +143,14 @@ func (op *operation) call(d dice, r *request) outcome {
 	if op.naming == byID || op.naming == byIDAndKey {
 		ctx = saferetry.WithOperation(ctx, op.name)
 	}
-	return c.hear(c.p.transport.RoundTrip(newRequest(ctx, r, op.ownKey))) //nolint:bodyclose // hear closes it
+	return c.hear(c.p.transport.RoundTrip(newRequest(ctx, r, op.ownKey)))
 }
 
 func (op *operation) resumer(d dice) {
 	if c := op.w.newCall(d, resumer, op, nil); c != nil {
 		ctx, cancel := c.context()
 		defer cancel()
-		c.hear(c.p.transport.Resume(ctx, op.id)) //nolint:bodyclose // hear closes it
+		c.hear(c.p.transport.Resume(ctx, op.id))
 	}
 }
 

@@ -21,7 +21,7 @@ type operation struct {
 	naming     naming
 	requests   []*request
 	ownKey     string
-	keyHasPast bool // the provider may know ownKey from a request that the record does not
+	keyHasPast bool // another program has used ownKey
 
 	calls     int
 	tx        *transaction // holds the row
@@ -53,9 +53,10 @@ type version struct {
 
 // keyUse is the life of one key within one record.
 type keyUse struct {
-	request *request  // what was sent under it
-	first   time.Time // when its first attempt was announced
-	tokens  []string  // with which its attempts were announced
+	request  *request  // what was sent under it
+	first    time.Time // when its first attempt was announced
+	lastSent time.Time
+	tokens   []string // with which its attempts were announced
 }
 
 func (op *operation) stored() *version { return op.versions[len(op.versions)-1] }
@@ -105,7 +106,9 @@ func (op *operation) observe(c *call, r *keystore.Record) {
 			op.keys[v.key] = &keyUse{first: r.Updated}
 		}
 		op.keys[v.key].tokens = append(op.keys[v.key].tokens, c.token)
-		c.claim = v
+		if c.claim = v; old.by != c && !old.leaseUntil.IsZero() {
+			w.reached["lease taken over"]++
+		}
 	}
 	if v.state == keystore.Prepared && c.role == preparer && old.state != keystore.Prepared {
 		op.preparedAt = r.Updated
@@ -129,16 +132,20 @@ func offset(t time.Time) time.Duration {
 	return time.Until(t).Round(time.Millisecond)
 }
 
-// deleted forgets what the store has forgotten: a purged failure's keys and its Retry-After.
+// deleted checks a purge. The caller's key can then be adopted as a new one, so the
+// provider must have forgotten it too.
 func (op *operation) deleted(c *call, old *version) {
-	op.w.log(c.name, "%s is deleted", op.name)
-	op.w.reached["failure purged"]++
-	if old.state != keystore.Failed {
-		op.w.violate("at most one effect", "%s was purged while %s", op.name, old.state)
+	w := op.w
+	w.log(c.name, "%s is deleted", op.name)
+	w.reached["failure purged"]++
+	switch use := op.keys[op.ownKey]; {
+	case old.state != keystore.Failed:
+		w.violate("at most one effect", "%s was purged while %s", op.name, old.state)
+	case use != nil && time.Since(use.lastSent) < keyLifetime:
+		w.violate("at most one effect", "%s was purged while the provider may know its caller's key", op.name)
 	}
 	op.checkHeard()
-	op.keyHasPast = op.keyHasPast || op.keys[op.ownKey] != nil
-	op.owed, op.notBefore = false, time.Time{}
+	op.owed = false
 	delete(op.keys, op.ownKey)
 }
 
@@ -220,7 +227,7 @@ func (op *operation) checkSend(a *attempt) {
 	case op.naming == anonymous && c.role == worker:
 		w.violate("at most one effect", "recovery sent %s, whose caller may have repeated it", op.name)
 	default:
-		use.request = a.request
+		use.request, use.lastSent = a.request, now
 	}
 }
 

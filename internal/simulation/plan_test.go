@@ -147,10 +147,31 @@ func newPlan(d dice) plan {
 	for range p.processes {
 		p.recovers = append(p.recovers, d.oneIn(2))
 	}
-	if d.oneIn(200) {
-		p.processes, p.operations, p.network = 1, crowd, hazard{0.95, []fault{dialRefused, unavailable, resetAfter}}
-	}
+	p.focus(d)
 	return p
+}
+
+// focus gives some histories to meetings that chance alone would seldom bring about.
+func (p *plan) focus(d dice) {
+	late := hazard{0.6, []fault{lateReset, lateGateway, lateTimeout, lateTimeout}}
+	switch n := d.IntN(200); {
+	case n == 0: // an outage
+		p.processes, p.operations = 1, crowd
+		p.network = hazard{0.95, []fault{dialRefused, unavailable, resetAfter}}
+	case n <= 30: // a rejection overtakes an attempt, whose sender may be gone
+		p.network, p.server = late, hazard{0.6, []fault{declines}}
+		p.write = oneOf(d, hazard{}, hazard{0.3, []fault{writeFails}})
+		p.recovery.PollInterval, p.retry.AttemptTimeout, p.recovers[0] = time.Second, 15*time.Second, true
+	case n <= 40: // somebody looks while an attempt is on its way
+		p.network, p.server, p.operator = late, hazard{0.7, []fault{slow}}, true
+		p.retry.MaxAttempts = 1
+	case n <= 52: // a sender wakes up to find that it has been replaced
+		p.process, p.processes, p.recovers = hazard{0.2, []fault{stall}}, 3, []bool{true, false, d.oneIn(2)}
+	case n <= 62: // a sender cannot store its Retry-After, because the record has moved on
+		p.network, p.prepares, p.impatient = hazard{0.9, []fault{rateLimited}}, true, false
+		p.write = hazard{0.5, []fault{writeSlow}}
+		p.retry = saferetry.RetryPolicy{AttemptTimeout: 2 * time.Second, MaxElapsed: 3 * time.Minute}
+	}
 }
 
 func (p *plan) String() string {

@@ -166,10 +166,13 @@ func mustReach() []string {
 		"handler told succeeded", "handler told failed", "handler told unknown",
 		"reconciled as succeeded", "reconciled as failed", "resolve too soon", "commit", "rollback",
 		"success purged", "failure purged", "clock jump", "token rotation", "short deadline", "cancellation",
-		"effect after its sender gave up",
+		"effect after its sender gave up", "lease taken over",
 	}
-	for _, f := range slices.Concat(writeFaults, readFaults, networkFaults, serverFaults, callbackFaults) {
+	for _, f := range slices.Concat(writeFaults, readFaults, networkFaults, serverFaults) {
 		names = append(names, string(f))
+	}
+	for _, f := range callbackFaults {
+		names = append(names, "handler: "+string(f), "reconciler: "+string(f))
 	}
 	for _, place := range places {
 		names = append(names, "crash "+place, "stall "+place)
