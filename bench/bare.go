@@ -46,7 +46,7 @@ func (c *child) post(ctx context.Context, client *http.Client, key string, body 
 	if err != nil {
 		return outcome{}, err
 	}
-	return accept(client.Do(req)) //nolint:bodyclose // accept closes it
+	return accept(client.Do(req))
 }
 
 // accept reads an answer, which must be the server's whole success.
@@ -82,7 +82,7 @@ func (c *child) getter(client *http.Client) contender {
 			return err
 		}
 		req.Header.Set("Authorization", "Bearer "+token)
-		_, err = accept(client.Do(req)) //nolint:bodyclose // accept closes it
+		_, err = accept(client.Do(req))
 		return err
 	}}
 }

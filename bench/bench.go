@@ -22,6 +22,8 @@ type bench struct {
 	options
 	out      io.Writer
 	scratch  string
+	command  string // cmd/saferetry, built on first use
+	buildErr error
 	server   *server
 	postgres *database // started on first use
 	places   atomic.Int64
@@ -142,7 +144,7 @@ func (b *bench) round(ctx context.Context, t trial, length time.Duration) (f fig
 }
 
 func (b *bench) spawn(ctx context.Context, t trial, length time.Duration) (f figures, err error) {
-	spec, err := json.Marshal(job{t, b.server.URL, length, b.pool, b.ballast, b.profileDir})
+	spec, err := json.Marshal(job{t, b.server.URL, length, b.pool, b.ballast, b.profileDir, b.command})
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/saferetry/saferetry/internal/pgtest"
 )
 
 func TestMain(m *testing.M) {
@@ -27,15 +30,19 @@ func TestEverySectionRuns(t *testing.T) {
 	}{
 		"peers":  {"64 callers", []string{"dbos/", "river/", "pgx/", "sql/", "retryablehttp/", "failsafe/", "saferetry/postgres", "saferetry/sqlite", "saferetry/memory"}},
 		"outage": {"", []string{"503: saferetry", "refused: go-retryablehttp", "circuit breaker"}},
-		"rest":   {`^\w+\.|A read|replay on SQLite|Prepare|256 B, Memory|Base, 1 caller|records, SQLite|command`, []string{"Payouts.Create", "Prepare on PostgreSQL", "Purge erases"}},
+		"rest":   {`^\w+\.|A read|replay on SQLite|Prepare|256 B, Memory|Base, 1 caller|records, SQLite|command`, []string{"Payouts.Create", "Prepare on PostgreSQL", "Purge erases", "saferetry status"}},
 		"scale":  {"", []string{"random IDs", idlePoll, "Recover drains", "copies"}},
 	} {
 		t.Run(section, func(t *testing.T) {
 			t.Parallel()
 			var out strings.Builder
-			require.NoError(t, run(t.Context(), []string{
+			err := run(t.Context(), []string{
 				"-sections", section, "-rows", tt.rows, "-rounds", "1", "-length", "10ms", "-outage", "100ms", "-records", "400", "-pool", "4", "-quiet",
-			}, &out))
+			}, &out)
+			if errors.Is(err, pgtest.ErrNotInstalled) {
+				t.Skip(err)
+			}
+			require.NoError(t, err)
 			for _, want := range tt.want {
 				assert.Contains(t, out.String(), want)
 			}

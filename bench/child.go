@@ -31,6 +31,7 @@ type job struct {
 	Length        time.Duration
 	Pool, Ballast int
 	ProfileDir    string
+	Command       string
 }
 
 // child is a process that runs one round of one trial. Its exit ends whatever the
@@ -55,6 +56,7 @@ var tasks = map[string]func(*child, context.Context) (figures, error){
 	"list":    (*child).list,
 	"purge":   (*child).purge,
 	"look":    (*child).look,
+	"command": (*child).command,
 	"copies":  (*child).copies,
 }
 
@@ -105,7 +107,7 @@ func (c *child) nextID() string {
 // timed runs the measured part of a task, under the profiler if that was asked for.
 func (c *child) timed(do func() error) (elapsed time.Duration, err error) {
 	if c.ProfileDir != "" {
-		name := filepath.Join(c.ProfileDir, strings.ReplaceAll(c.trial.String(), "/", "_"))
+		name := filepath.Join(c.ProfileDir, strings.ReplaceAll(c.String(), "/", "_"))
 		cpu, cpuErr := os.Create(name + ".cpu")
 		heap, heapErr := os.Create(name + ".heap")
 		if err := errors.Join(cpuErr, heapErr); err != nil {

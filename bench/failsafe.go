@@ -11,9 +11,9 @@ import (
 	"github.com/failsafe-go/failsafe-go/timeout"
 )
 
-// failsafe retries with saferetry's default waits.
+// failsafe waits as saferetry does by default: from 250 ms to 15 s, jitter included.
 func (c *child) failsafe(context.Context) (contender, error) {
-	return c.failsafeWith(15 * time.Second), nil
+	return c.failsafeWith(10 * time.Second), nil
 }
 
 // failsafeWithBreaker is the library's own answer to a flood of retries. An open

@@ -56,7 +56,7 @@ func parse(args []string) (o options, err error) {
 	f := flag.NewFlagSet("bench", flag.ExitOnError)
 	f.StringVar(&o.sections, "sections", "peers,outage,rest,scale", "the sections to run")
 	f.TextVar(&o.rows, "rows", all, "run only the rows whose first column matches this `regexp`")
-	f.TextVar(&o.only, "only", all, "of those, run only the contenders whose name in the progress log matches this `regexp`")
+	f.TextVar(&o.only, "only", all, "of those, run only the contenders whose name in the progress log matches this `regexp`; scale's limits ignore it")
 	f.IntVar(&o.rounds, "rounds", 0, "rounds per contender (default: peers 5, outage 1, rest 3, scale 5)")
 	f.DurationVar(&o.length, "length", 0, "length of a round, after a warm-up a third as long (default: peers 1.5s, rest 500ms, scale 1.5s)")
 	f.DurationVar(&o.outage, "outage", 20*time.Second, "length of the outage")
@@ -91,7 +91,7 @@ func run(ctx context.Context, args []string, out io.Writer) (err error) {
 		}
 	}
 	b := &bench{options: o, out: out}
-	defer func() { err = errors.Join(err, b.close()) }()
+	defer func() { err = errors.Join(err, b.buildErr, b.close()) }()
 	if err := b.open(); err != nil {
 		return err
 	}

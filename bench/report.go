@@ -137,7 +137,7 @@ func (b *bench) compare(ctx context.Context, p plan, title, header string, match
 	if header += "|Ratio"; targets {
 		header += "|Target"
 	}
-	note := fmt.Sprintf("Operations per second: median (lowest–highest) of %d interleaved rounds of %v. Ratios are taken round by round.", p.rounds, p.length)
+	note := fmt.Sprintf("Operations per second, as median (lowest–highest). Interleaved rounds: %d of %v. Ratios are taken round by round.", p.rounds, p.length)
 	b.table(title, note, header, rows)
 	return trials, all, nil
 }

@@ -65,5 +65,5 @@ func (b *bench) rest(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return b.commands(ctx)
 }

@@ -20,7 +20,7 @@ func (c *child) retryablehttp(context.Context) (contender, error) {
 			return err
 		}
 		setHeaders(req.Header, uuid.NewString())
-		_, err = accept(client.Do(req)) //nolint:bodyclose // accept closes it
+		_, err = accept(client.Do(req))
 		return err
 	}}, nil
 }

@@ -64,7 +64,7 @@ func (b *bench) scale(ctx context.Context) error {
 			rows = append(rows, more...)
 		}
 		b.table("Limits on "+storeNames[store],
-			"A query's time is the median of 21; a page is 256 records. Memory is that of the caller's process, with no idle heap added; growth is from the first tenth of the operations to the last.",
+			"A query's time is the median of 21, and a command's of 3; a page is 256 records. Memory is that of the caller's process, with no idle heap added; growth is from the first tenth of the operations to the last.",
 			"Figure|Measured|Target", rows)
 	}
 	return nil
@@ -90,6 +90,10 @@ func (b *bench) largeStore(ctx context.Context, store string) (rows [][]string, 
 	for _, name := range slices.Sorted(maps.Keys(pages(time.Time{}))) {
 		queries = append(queries, gauge{with + name, name, "ms", 10})
 	}
+	commands := commandGauges(with)
+	if !b.wantsCommand(ctx, commands) {
+		commands = nil
+	}
 	var rates []match
 	for _, ids := range [][2]string{{"", "counting"}, {randomIDs, "random"}} {
 		empty := trial{Task: "saferetry", Store: store, Callers: 64, Variant: ids[0]}
@@ -99,7 +103,7 @@ func (b *bench) largeStore(ctx context.Context, store string) (rows [][]string, 
 			rates = append(rates, versus(name, 0.8, full, empty))
 		}
 	}
-	if !b.wants(memory) && !b.wants(queries) && rates == nil {
+	if !b.wants(memory) && !b.wants(queries) && commands == nil && rates == nil {
 		return nil, nil
 	}
 	filled, err := b.round(ctx, trial{Task: "fill", Store: store, Variant: randomIDs, Records: b.records, Place: large}, 0)
@@ -109,8 +113,12 @@ func (b *bench) largeStore(ctx context.Context, store string) (rows [][]string, 
 	if rows, err = b.gauges(ctx, queries, trial{Task: "look", Store: store, Records: b.records, Place: large}); err != nil {
 		return nil, err
 	}
+	timed, err := b.gauges(ctx, commands, trial{Task: "command", Store: store, Place: large})
+	if err != nil {
+		return nil, err
+	}
 	_, _, err = b.compare(ctx, b.plan(5, 1500*time.Millisecond), "A large store on "+storeNames[store], "64 callers|Large store|Empty store", rates)
-	return append(rows, b.readings(memory, filled)...), err
+	return slices.Concat(rows, timed, b.readings(memory, filled)), err
 }
 
 func (b *bench) backlog(ctx context.Context, store string) (rows [][]string, err error) {
