@@ -109,6 +109,9 @@ func (s *Appointments) Get(ctx context.Context, salonID, appointmentID string) (
 // Reschedule moves an appointment, and is sent again when its answer is lost, since
 // a repeat gives the same result. Pega Vez's page gives no path for it, so the caller
 // supplies the call. Doubt that remains is [ErrUnknown].
+//
+// After a lost answer it returns only once the abandoned attempt has had an
+// AttemptTimeout to arrive, time allowing, so that it cannot undo your next move.
 func (s *Appointments) Reschedule(ctx context.Context, call Call) (*Result, error) {
 	return s.act(ctx, call, action{repeatable: true})
 }
@@ -128,10 +131,11 @@ func (s *Appointments) Cancel(ctx context.Context, call Call, check Check) (*Res
 // ChangeStatus changes an appointment's status. Pega Vez's page gives no path for it,
 // so the caller supplies the call.
 //
-// When an answer is lost, or a 409 follows a lost one, the appointment is read. If
-// check finds the change there, the result is that appointment, with Resolved set.
-// If not, a lost call is sent again, and a 409 gives [ErrUnknown]: the appointment
-// may have taken this status and then another.
+// When an answer is lost, or is a 409 as a repeat would get, the appointment is read.
+// If check finds the change there, the result is that appointment, with Resolved set.
+// If not, a lost call is sent again. A 409 after that gives [ErrUnknown], since the
+// appointment may have taken this status and then another; so does a 409 that cannot
+// be checked.
 func (s *Appointments) ChangeStatus(ctx context.Context, call Call, check Check) (*Result, error) {
 	_, err := getAppointment(check.SalonID, check.AppointmentID)
 	if check.Done == nil {

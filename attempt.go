@@ -119,6 +119,8 @@ func (c *call) exchange(ctx context.Context, a *attempt, header http.Header) {
 		a.raw = nil
 	case a.raw == nil:
 		a.err = errors.New("the Base transport returned neither a response nor an error")
+	case a.raw.StatusCode == http.StatusSwitchingProtocols && !c.streams:
+		a.status, a.err = a.raw.StatusCode, errors.Join(errors.New("the answer switched protocols"), a.raw.Body.Close())
 	default:
 		if a.status = a.raw.StatusCode; a.raw.Body == nil {
 			a.raw.Body = http.NoBody

@@ -128,5 +128,9 @@ func (t *Transport) scope(h http.Header) string {
 	if t.profile.KeyOutlivesCredential || slices.Contains(t.profile.Scope, t.profile.CredentialHeader) {
 		return scope
 	}
-	return scope + "\n" + t.bareCredential(strings.Join(h[t.profile.CredentialHeader], ","))
+	credential := h[t.profile.CredentialHeader]
+	if len(credential) == 0 {
+		credential = h["Cookie"] // a session, then
+	}
+	return scope + "\n" + t.bareCredential(strings.Join(credential, ","))
 }

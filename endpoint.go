@@ -3,6 +3,7 @@ package saferetry
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -50,15 +51,14 @@ func (e endpoint) addRoute(pattern string) (err error) {
 
 func isRead(method string) bool { return method == http.MethodGet || method == http.MethodHead }
 
-// normalHost spells the host and port in one way: lower case, without a final dot
-// or the scheme's own port.
+// normalHost spells the host and port in one way: lower case, without a final dot,
+// leading zeros or the scheme's own port.
 func normalHost(u *url.URL) string {
-	defaultPort := ":443"
+	host := net.JoinHostPort(strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), strings.TrimLeft(u.Port(), "0"))
 	if strings.EqualFold(u.Scheme, "http") {
-		defaultPort = ":80"
+		return strings.TrimSuffix(strings.TrimSuffix(host, ":80"), ":")
 	}
-	host := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(u.Host), defaultPort), ":")
-	return strings.TrimSuffix(strings.Replace(host, ".:", ":", 1), ".")
+	return strings.TrimSuffix(strings.TrimSuffix(host, ":443"), ":")
 }
 
 func (e endpoint) String() string { return e.scheme + "://" + e.host + e.path }

@@ -25,7 +25,7 @@ type gate struct {
 
 	mu       sync.Mutex
 	failing  []string      // distinct operations that failed since the last answer
-	queue    []*turn       // fewest attempts first, so those that always fail starve nobody
+	queue    []*turn       // fewest attempts, then newest, first: the least likely to be those that always fail
 	timer    *time.Timer   // set while the queue is not empty
 	reopened chan struct{} // closed when the outage ends
 }
@@ -87,7 +87,7 @@ func (g *gate) join(attempts int) *turn {
 		return nil
 	}
 	t := &turn{attempts, make(chan struct{})}
-	i, _ := slices.BinarySearchFunc(g.queue, attempts+1, func(t *turn, n int) int { return cmp.Compare(t.attempts, n) })
+	i, _ := slices.BinarySearchFunc(g.queue, attempts, func(t *turn, n int) int { return cmp.Compare(t.attempts, n) })
 	if g.queue = slices.Insert(g.queue, i, t); len(g.queue) == 1 {
 		g.pace()
 	}

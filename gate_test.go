@@ -126,6 +126,26 @@ func TestOperationsThatAlwaysFailDoNotStarveTheRest(t *testing.T) {
 	}
 }
 
+func TestNewestRetryProbesFirst(t *testing.T) {
+	recRun(t, func(r *recRig) {
+		r.fake.Inject(func(sent sandbox.Request) sandbox.Fault {
+			if strings.HasPrefix(sent.Field("order"), "poison") {
+				return sandbox.Unavailable()
+			}
+			return sandbox.Pass()
+		})
+		c := r.client()
+		var wg sync.WaitGroup
+		wg.Go(func() { r.crowd(r.Context(), c, "poison-", 200, 0, saferetry.ErrPending) })
+		time.Sleep(time.Second + time.Millisecond)
+		r.fake.Script(sandbox.ResetAfter())
+		start := time.Now()
+		r.crowd(r.Context(), c, "healthy-", 1, 0, nil)
+		assert.Less(r, time.Since(start), time.Second)
+		wg.Wait()
+	})
+}
+
 func TestRecoveryUsesTheGate(t *testing.T) {
 	recRun(t, func(r *recRig) {
 		for i := range 1000 {

@@ -75,6 +75,8 @@ func (s *Payouts) Create(ctx context.Context, id string, p PayoutParams) (*Payou
 		return nil, err
 	}
 	payout := &Payout{Result: *res}
-	payout.DecodeErr = res.Decode(payout)
+	if payout.DecodeErr = res.Decode(payout); payout.DecodeErr == nil && payout.ID == "" {
+		payout.DecodeErr = errors.New("saferetry: the call succeeded, but its answer has no id")
+	}
 	return payout, nil
 }

@@ -3,6 +3,7 @@ package saferetry
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -43,7 +44,7 @@ func (t *Transport) capture(req *http.Request) (*request, error) {
 		return nil, t.errTooLarge()
 	}
 	var over bool
-	switch r.body, over, err = readBody(req.Body, req.ContentLength, t.config.MaxRequestBytes); {
+	switch r.body, over, err = t.readRequestBody(req); {
 	case err != nil:
 		return nil, fmt.Errorf("read the request body: %w", err)
 	case over:
@@ -52,6 +53,35 @@ func (t *Transport) capture(req *http.Request) (*request, error) {
 		return nil, fmt.Errorf("the body has %d bytes but ContentLength is %d: was it read before?", len(r.body), req.ContentLength)
 	}
 	return r, nil
+}
+
+// readRequestBody gives up on a stream that stalls. Closing the body, as the caller
+// then does, ends the read.
+func (t *Transport) readRequestBody(req *http.Request) (data []byte, over bool, err error) {
+	body, size, limit := req.Body, req.ContentLength, t.config.MaxRequestBytes
+	if body == nil || body == http.NoBody || req.GetBody != nil { // net/http sets GetBody for bytes in memory
+		return readBody(body, size, limit)
+	}
+	type result struct {
+		data []byte
+		over bool
+		err  error
+	}
+	done := make(chan result, 1)
+	go func() {
+		var r result
+		defer func() { done <- r }()
+		defer recoverAs(&r.err)
+		r.data, r.over, r.err = readBody(body, size, limit)
+	}()
+	ctx, cancel := context.WithDeadline(req.Context(), newBudget(req.Context(), t.config.Retry, now()).end)
+	defer cancel()
+	select {
+	case r := <-done:
+		return r.data, r.over, r.err
+	case <-ctx.Done():
+		return nil, false, ctx.Err()
+	}
 }
 
 func (t *Transport) errTooLarge() error {

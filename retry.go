@@ -79,7 +79,7 @@ func newBudget(ctx context.Context, p RetryPolicy, start time.Time) budget {
 		}
 	}
 	room := min(max(b.end.Sub(start)/10, 5*time.Millisecond), time.Second, p.AttemptTimeout, p.MaxElapsed/2)
-	b.lastStart = b.end.Add(-room)
+	b.lastStart = b.end.Add(-room).Truncate(time.Microsecond) // or now() might never reach it
 	return b
 }
 

@@ -227,7 +227,7 @@ func TestOtherHostsGetNoCredentialKeyOrRetry(t *testing.T) {
 }
 
 func TestSpellingsOfTheBaseURLAreOneProvider(t *testing.T) {
-	for _, spelling := range []string{sandbox.URL + "/", sandbox.URL + ":443", "HTTPS://Sandbox.INVALID", " " + sandbox.URL + "\n"} {
+	for _, spelling := range []string{sandbox.URL + "/", sandbox.URL + ":443", sandbox.URL + ".:0443", "HTTPS://Sandbox.INVALID", " " + sandbox.URL + "\n"} {
 		subBubble(t, spelling, onVellus, func(t *testing.T, r *rig) {
 			r.loseAnswer()
 			r.expect(r.with(baseURL(spelling)).do(r.order(orderID, 100)), toldSuccess, 1)

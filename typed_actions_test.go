@@ -72,6 +72,14 @@ func TestTypedReschedule(t *testing.T) {
 		assert.Equal(t, "2030-02-01T09:00:00Z", typedField(t, res, "startsAt"))
 		b.effects(sandbox.KindAppointment, sandbox.KindReschedule)
 	})
+	typedRunBooked(t, "cannot undo the next move by arriving late", func(t *testing.T, b typedBooking) {
+		b.Script(sandbox.Late(5 * time.Second))
+		require.NoError(t, typedErr(b.reschedule()))
+		require.NoError(t, typedErr(b.appointments.Reschedule(t.Context(), b.call("reschedule", `{"startsAt":"2030-02-01T15:00:00Z"}`))))
+		b.Wait()
+		ledger := b.Ledger()
+		assert.Equal(t, "2030-02-01T15:00:00Z", ledger[len(ledger)-1].Field("startsAt"))
+	})
 	typedRunBooked(t, "to a taken slot fails", func(t *testing.T, b typedBooking) {
 		b.Script(sandbox.Decline())
 		assert.Equal(t, 1, typedOutcome(t, typedErr(b.reschedule()), saferetry.ErrFailed).Attempts)
@@ -131,6 +139,15 @@ func TestTypedCheckedActions(t *testing.T) {
 		typedOutcome(t, err, saferetry.ErrFailed)
 		assert.Equal(t, 409, typedAPIError(t, err).StatusCode)
 		b.effects(sandbox.KindAppointment, sandbox.KindStatusChange)
+	})
+	typedRunBooked(t, "a repeated call is checked, and never fails", func(t *testing.T, b typedBooking) {
+		require.NoError(t, typedErr(b.cancel()))
+		res, err := b.cancel()
+		require.NoError(t, err)
+		assert.True(t, res.Resolved)
+		b.ScriptReads(sandbox.Gateway(403, nil, ""))
+		typedOutcome(t, typedErr(b.cancel()), saferetry.ErrUnknown)
+		b.effects(sandbox.KindAppointment, sandbox.KindAppointmentCancel)
 	})
 	typedRunBooked(t, "a change that another overtook is unknown", func(t *testing.T, b typedBooking) {
 		b.Script(sandbox.ResetAfter().With(sandbox.OnCommit(func(sandbox.Effect) { assert.NoError(t, typedErr(b.changeTo("completed"))) })))

@@ -3,6 +3,8 @@ package saferetry
 import (
 	"context"
 	"errors"
+	"net/http"
+	"time"
 
 	"github.com/saferetry/saferetry/keystore"
 	"github.com/saferetry/saferetry/provider"
@@ -20,9 +22,10 @@ type action struct {
 type unkeyedCall struct {
 	call
 	action
-	inDoubt  bool
-	last     *attempt
-	answered *attempt // the latest that had a complete answer
+	inDoubt   bool
+	unclearAt time.Time // when the last unclear attempt ended
+	last      *attempt
+	answered  *attempt // the latest that had a complete answer
 }
 
 func (u *unkeyedCall) run(ctx context.Context) (reply, error) {
@@ -53,24 +56,24 @@ func (u *unkeyedCall) attemptUntilClear(ctx context.Context) (reply, error) {
 		retry := read || u.repeatable
 		switch a.verdict {
 		case provider.Done:
+			u.outlastStrays(ctx)
 			return u.reply(a), nil
 		case provider.Rejected, provider.Refused:
-			if !u.inDoubt {
-				return u.reply(a), nil
-			}
 			retry = false
 		case provider.Busy:
 			retry = !a.hopeless
 		case provider.Unclear, provider.InProgress:
-			u.inDoubt = !read
+			u.inDoubt, u.unclearAt = !read, a.ended
 		default:
 			u.inDoubt, retry = true, false
 		}
-		if u.inDoubt && u.happened != nil && a.verdict != provider.Busy {
+		// A 409 is also what a repeat of an earlier call gets, if that one took effect.
+		if u.happened != nil && a.verdict != provider.Busy && (u.inDoubt || a.status == http.StatusConflict) {
 			var found *keystore.Response
 			if found, err = u.happened(ctx); found != nil {
 				return reply{info: Info{Attempts: u.attempts, Resolved: true}, response: found}, nil
 			}
+			u.inDoubt = u.inDoubt || err != nil
 		}
 		if !retry {
 			return u.giveUp(err)
@@ -81,13 +84,22 @@ func (u *unkeyedCall) attemptUntilClear(ctx context.Context) (reply, error) {
 	}
 }
 
+// outlastStrays holds back the success of a repeated write while its abandoned copy
+// can still arrive, since that copy would undo the caller's next change.
+func (u *unkeyedCall) outlastStrays(ctx context.Context) {
+	if u.inDoubt && u.happened == nil {
+		quiet := u.unclearAt.Add(u.t.config.Retry.AttemptTimeout)
+		_, _ = pause{call: &u.call}.until(ctx, earlier(quiet, u.budget.lastStart), nil) // a success either way
+	}
+}
+
 func (u *unkeyedCall) reply(a *attempt) reply {
 	return reply{info: Info{Attempts: u.attempts, Replayed: a.replayed, RetryAt: a.retryAt}, response: a.response, raw: a.raw}
 }
 
 // giveUp returns the last answer where that is the truth, and otherwise an error.
 func (u *unkeyedCall) giveUp(stopped error) (reply, error) {
-	if !u.inDoubt && u.last != nil && u.last == u.answered && !errors.Is(stopped, context.Canceled) {
+	if !u.inDoubt && u.last != nil && u.last.err == nil && !errors.Is(stopped, context.Canceled) {
 		return u.reply(u.last), nil
 	}
 	e := &Error{Info: Info{Attempts: u.attempts}, Err: stopped, subject: u.subject(), outcome: unkeyedFailure(u.request.method)}

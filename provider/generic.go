@@ -1,7 +1,9 @@
 package provider
 
 import (
+	"bytes"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -17,6 +19,7 @@ import (
 //
 // A 5xx that is marked as a replay is [CannotTell]; any other is sent again, so the
 // API must not run a key twice after an error that followed an effect.
+// A 2xx with an HTML page or broken JSON is unclear; set Confirms to nil to take any 2xx.
 func Generic(keyTTL time.Duration, routes ...string) Profile {
 	return Profile{
 		Name:          "generic",
@@ -25,7 +28,19 @@ func Generic(keyTTL time.Duration, routes ...string) Profile {
 		Scope:         []string{"X-Api-Key", "Api-Key"},
 		ReplayHeaders: []string{"Idempotent-Replayed", "Idempotency-Replayed"},
 		Classify:      classifyGeneric,
+		Confirms:      genericConfirms,
 	}
+}
+
+// genericConfirms takes any body but broken JSON, or HTML as from a login screen or a firewall.
+func genericConfirms(a Answer) bool {
+	switch body := trim(a.Body); {
+	case bytes.HasPrefix(body, []byte("{")):
+		return isJSON(a)
+	case bytes.HasPrefix(body, []byte("<")):
+		return !mentions(a, "<html") && !strings.Contains(strings.ToLower(a.Header.Get("Content-Type")), "text/html")
+	}
+	return true
 }
 
 func classifyGeneric(a Answer) Verdict {

@@ -95,6 +95,7 @@ func TestEveryProfile(t *testing.T) {
 func TestGeneric(t *testing.T) {
 	judge(t, Generic(time.Hour, "POST /orders"),
 		is(Done, "any 2xx", 200, "OK"),
+		is(Done, "XML", 201, "<order/>"),
 		is(InProgress, "conflict", 409, page),
 		is(Rejected, "a stored conflict", 409, "{}", replayed),
 		is(Rejected, "a stored 422", 422, "{}", replayedOther, inDoubt),

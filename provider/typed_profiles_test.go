@@ -40,6 +40,7 @@ func TestXfin(t *testing.T) {
 		is(Mismatch, "another Pix key", 200, `{"pix_key":"b@example.com"}`, payout, callersKey, inDoubt),
 		is(Mismatch, "a cut replay under the caller's key", 200, `{"id":`, payout, truncated, callersKey),
 		is(Unclear, "no body", 201, ""),
+		is(Unclear, "an error with a 200", 200, `{"error":"maintenance"}`),
 		is(InProgress, "in flight", 409, `{"error":"request with this idempotency key is already in flight"}`),
 		is(InProgress, "any 409", 409, page),
 		is(Rejected, "invalid", 400, `{"error":"bad wallet"}`),

@@ -21,7 +21,7 @@ func Xfin() Profile {
 		ReplayStatus:     http.StatusOK,
 		Classify:         classifyXfin,
 		Rejects:          xfinRejects,
-		Confirms:         isJSON,
+		Confirms:         xfinConfirms,
 	}
 }
 
@@ -33,6 +33,11 @@ func classifyXfin(a Answer) Verdict {
 		return Mismatch
 	}
 	return Undecided
+}
+
+// xfinConfirms does not take an error in Xfin's format for a payout.
+func xfinConfirms(a Answer) bool {
+	return isJSON(a) && (!mentions(a, `"error"`) || readMembers(a.Body).Error == "" || mentions(a, `"id"`))
 }
 
 func xfinRejects(a Answer) bool {

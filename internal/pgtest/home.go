@@ -33,8 +33,8 @@ func newHome(stop, arg string) (*home, error) {
 		return nil, err
 	}
 	h := &home{dir: dir, owner: owner}
-	h.janitor = h.command("/bin/sh", "-c", `read _; { `+stop+`; } >/dev/null 2>&1; cd / && rm -rf "$2"`, "sh", arg, dir)
-	h.janitor.Stderr = os.Stderr // "go test" waits for whoever holds this, so it ends after the clean-up
+	h.janitor = h.command("/bin/sh", "-c", `read _; { `+stop+`; } >/dev/null 2>&1; exec 2>&-; cd / && rm -rf "$2"`, "sh", arg, dir)
+	h.janitor.Stderr = os.Stderr // "go test" waits for whoever holds this, so it ends after the server
 	if h.lifeline, err = h.janitor.StdinPipe(); err == nil {
 		if err = owner.own(dir); err == nil {
 			err = h.janitor.Start()

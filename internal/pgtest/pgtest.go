@@ -71,9 +71,7 @@ func URL(t testing.TB) string {
 	t.Helper()
 	address, drop, err := Database(t.Context())
 	check(t, err)
-	if os.Getenv(Variable) != "" { // a drop costs a checkpoint, and our own cluster goes anyway
-		t.Cleanup(func() { check(t, drop()) })
-	}
+	t.Cleanup(func() { check(t, drop()) })
 	return address
 }
 
