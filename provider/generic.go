@@ -3,7 +3,6 @@ package provider
 import (
 	"bytes"
 	"net/http"
-	"strings"
 	"time"
 )
 
@@ -38,7 +37,7 @@ func genericConfirms(a Answer) bool {
 	case bytes.HasPrefix(body, []byte("{")):
 		return isJSON(a)
 	case bytes.HasPrefix(body, []byte("<")):
-		return !mentions(a, "<html") && !strings.Contains(strings.ToLower(a.Header.Get("Content-Type")), "text/html")
+		return !mentions(a, "<html") && !mentions(a, "<!doctype html")
 	}
 	return true
 }
