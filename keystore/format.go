@@ -167,14 +167,18 @@ func (w *wire) flag(b *bool) {
 	}
 }
 
-// time keeps nanoseconds since 1970, which reach the year 2262; later times are
-// stored as that. The zero time is 0.
+// time keeps nanoseconds since 1970, which span the years 1678 to 2262; a time outside
+// is stored as the nearer end. The zero time is 0, so 1970 itself gains a nanosecond.
 func (w *wire) time(t *time.Time) {
 	var n int64
 	switch {
 	case t.IsZero():
 	case t.Unix() >= math.MaxInt64/int64(time.Second):
 		n = math.MaxInt64
+	case t.Unix() <= math.MinInt64/int64(time.Second):
+		n = math.MinInt64
+	case t.UnixNano() == 0:
+		n = 1
 	default:
 		n = t.UnixNano()
 	}

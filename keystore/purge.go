@@ -29,9 +29,9 @@ type PurgeResult struct {
 const purgeWorkers = 64
 
 // Purge erases old settled operations, a bounded batch at a time. A failure is
-// deleted, once the provider has forgotten its keys. A success becomes a small tombstone, which still stops the same ID
-// from being sent again. It never touches an open operation, or one whose outcome
-// a recovery handler has yet to accept.
+// deleted, once the provider has forgotten its keys. A success becomes a small
+// tombstone, which still stops the same ID from being sent again. It never touches
+// an open operation, or one whose outcome a recovery handler has yet to accept.
 func Purge(ctx context.Context, c Catalog, o PurgeOptions) (PurgeResult, error) {
 	if o.Before.IsZero() {
 		return PurgeResult{}, errors.New("keystore: PurgeOptions.Before is required")
@@ -72,7 +72,7 @@ func keysForgotten(s Summary) bool {
 		return true
 	}
 	lifetime := s.KeyExpires.Sub(s.Created) // or more, less the sender's margin
-	return time.Since(s.Updated) > lifetime+lifetime/8
+	return time.Since(s.Updated)-lifetime > lifetime/8
 }
 
 type purger struct {
@@ -111,7 +111,7 @@ func (p *purger) bury(ctx context.Context, s Summary) error {
 	if err != nil {
 		return err
 	}
-	if r.Version != s.Version || r.State != Succeeded {
+	if r.Version != s.Version || r.Created.UnixMicro() != s.Created.UnixMicro() || r.State != Succeeded {
 		return ErrConflict
 	}
 	return p.catalog.Save(ctx, tombstone(r))

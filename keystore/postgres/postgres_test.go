@@ -2,7 +2,13 @@ package postgres_test
 
 import (
 	"database/sql"
+	"encoding/hex"
+	"flag"
 	"net/url"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
 	"testing"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
@@ -39,7 +45,7 @@ func with(t testing.TB, address, name, value string) string {
 	require.NoError(t, err)
 	query := u.Query()
 	query.Set(name, value)
-	u.RawQuery = query.Encode()
+	u.RawQuery = strings.ReplaceAll(query.Encode(), "+", "%20")
 	return u.String()
 }
 
@@ -47,4 +53,43 @@ func TestConformance(t *testing.T) { sqltest.Conformance(t, newSite) }
 
 func TestConformanceBehindPooler(t *testing.T) {
 	sqltest.Conformance(t, func(t testing.TB) sqltest.Site { return siteAt(t, pgtest.Pooler(t, pgtest.URL(t))) })
+}
+
+func TestBehaviour(t *testing.T) { sqltest.Behaviour(t, newSite) }
+
+func TestBadRecordFailsAlone(t *testing.T) {
+	site := newSite(t)
+	store := site.MustOpen(t, sqltest.Secret)
+	site.Exec(t, "ALTER TABLE saferetry_operations ADD CONSTRAINT refused CHECK (id <> 'order-7')")
+	sqltest.BadRecord(t, store)
+}
+
+var writeFixture = flag.Bool("write-fixture", false, "write the fixture of the current format in testdata")
+
+func TestFixture(t *testing.T) {
+	const fixture = "testdata/v1.sql"
+	if *writeFixture {
+		address := pgtest.URL(t)
+		sqltest.WriteFixture(t, siteAt(t, address).MustOpen(t, sqltest.Secret))
+		pgDump, err := pgtest.Program("pg_dump")
+		require.NoError(t, err)
+		dump, err := exec.Command(pgDump, "--no-owner", "--no-privileges", "--column-inserts", address).Output()
+		require.NoError(t, err)
+		psqlCommands := regexp.MustCompile(`(?m)^\\.*\n`)
+		require.NoError(t, os.WriteFile(fixture, psqlCommands.ReplaceAll(dump, nil), 0o644))
+	}
+	dump, err := os.ReadFile(fixture)
+	require.NoError(t, err)
+	require.NotContains(t, string(dump), hex.EncodeToString([]byte("4111111111111111")))
+	site := newSite(t)
+	site.Exec(t, string(dump))
+	sqltest.CheckFixture(t, site)
+}
+
+func BenchmarkOperations(b *testing.B) {
+	sqltest.Operations(b, newSite(b).MustOpen(b, sqltest.Secret))
+}
+
+func BenchmarkMillion(b *testing.B) {
+	sqltest.Million(b, newSite(b), "timestamptz '2026-01-01Z' + i * interval '1 second'", "repeat('x', 400)::bytea")
 }

@@ -87,7 +87,7 @@ func ensureSchema(ctx context.Context, pool *sql.DB, create bool) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback()
+	defer func() { _ = tx.Rollback() }()
 	if _, err := tx.ExecContext(ctx, schema); err != nil {
 		return fmt.Errorf("create the tables: %w", err)
 	}

@@ -147,6 +147,7 @@ func purge(s *suite) {
 		r := s.fresh(string(state))
 		r.State, r.Due, r.Recovery = state, time.Time{}, keystore.Recovery{}
 		r.Created, r.Updated = r.Created.AddDate(-30, 0, 0), r.Updated.AddDate(-30, 0, 0)
+		r.KeyExpires = r.Created.Add(24 * time.Hour)
 		s.save(r)
 		saved[state] = r
 	}

@@ -114,7 +114,7 @@ func Sample(id string) keystore.Record {
 		Created: at(0), Updated: at(1), FirstSent: at(2), KeyExpires: at(3), SendBy: at(4),
 		NotBefore: at(5), LeaseUntil: at(6), UnclearAt: at(7), Due: at(8),
 		Fingerprint: [32]byte{0: 1, 31: 0xff}, ScopeHash: [32]byte{0: 2, 31: 0xfe},
-		RetiredKeys: []string{"retired-1", "retired-2"},
-		Recovery:    keystore.Recovery{Anonymous: true, Watched: true, Owed: true, Reconcile: true, Pauses: 4, HeldUntil: at(9)},
+		RetiredKeys: []string{"retired-1", "retired-2"}, KeyAdopted: true,
+		Recovery: keystore.Recovery{Anonymous: true, Watched: true, Owed: true, Reconcile: true, Pauses: 4, HeldUntil: at(9)},
 	}
 }

@@ -5,6 +5,8 @@ package sqltest
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -68,4 +70,56 @@ func Conformance(t *testing.T, newSite func(testing.TB) Site) {
 		site := newSite(t)
 		return storetest.Harness{Open: func() keystore.Store { return site.MustOpen(t, Secret) }}
 	})
+}
+
+// Behaviour runs the tests of what both stores promise beyond [keystore.Catalog].
+func Behaviour(t *testing.T, newSite func(testing.TB) Site) {
+	for _, test := range []struct {
+		name string
+		run  func(*testing.T, Site)
+	}{
+		{"CommitAndRollback", commitAndRollback},
+		{"ConflictInTransaction", conflictInTransaction},
+		{"CallBeforeCommit", callBeforeCommit},
+		{"SimultaneousStart", simultaneousStart},
+		{"WrongSecret", wrongSecret},
+		{"Rotation", rotation},
+		{"ResealBesideWriters", resealBesideWriters},
+		{"LostSecret", lostSecret},
+		{"WithoutSecret", withoutSecret},
+		{"Damage", damage},
+		{"BadInput", badInput},
+		{"CancelledCallers", cancelledCallers},
+		{"Closing", closing},
+	} {
+		t.Run(test.name, func(t *testing.T) { test.run(t, newSite(t)) })
+	}
+}
+
+// Together calls do n times at once, and returns the errors in order.
+func Together(n int, do func(i int) error) []error {
+	errs := make([]error, n)
+	var group sync.WaitGroup
+	for i := range n {
+		group.Go(func() { errs[i] = do(i) })
+	}
+	group.Wait()
+	return errs
+}
+
+// Order returns the sample record for the ith order.
+func Order(i int) keystore.Record { return storetest.Sample(fmt.Sprint("order-", i)) }
+
+// Holds checks that the store has exactly this record.
+func Holds(t testing.TB, s keystore.Store, want keystore.Record) {
+	t.Helper()
+	got, err := s.Load(t.Context(), want.ID)
+	require.NoError(t, err)
+	require.Equal(t, want, got)
+}
+
+func lacks(t testing.TB, s keystore.Store, id string) {
+	t.Helper()
+	_, err := s.Load(t.Context(), id)
+	require.ErrorIs(t, err, keystore.ErrNotFound)
 }

@@ -1,0 +1,7 @@
+package keystore
+
+// The plain format, for tests.
+var (
+	Encode = encode
+	Decode = decode
+)
