@@ -62,7 +62,7 @@ func TestPurge(t *testing.T) {
 		saveOld(t, store, "open", keystore.Unknown),
 		saveOld(t, store, "owed", keystore.Succeeded, func(r *keystore.Record) { r.Due = longAgo }),
 		saveOld(t, store, "recent", keystore.Failed, func(r *keystore.Record) { r.Updated = longAgo.AddDate(2, 0, 0) }),
-		saveOld(t, store, "remembered", keystore.Failed, func(r *keystore.Record) { r.KeyExpires = longAgo.AddDate(500, 0, 0) }),
+		saveOld(t, store, "remembered", keystore.Failed, func(r *keystore.Record) { r.KeyExpires = longAgo.AddDate(260, 0, 0) }),
 		saveOld(t, store, "other", keystore.Failed, func(r *keystore.Record) { r.Provider = "xfin" }),
 	}
 	_, err := keystore.Purge(ctx, store, keystore.PurgeOptions{})
