@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -132,7 +133,7 @@ func TestStoredTextWritesNoControlCodes(t *testing.T) {
 				p := s.start(nil, "saferetry", append(args, format)...)
 				_ = p.cmd.Wait()
 				p.says("forged")
-				assert.False(s, strings.ContainsAny(p.all(), codes+"\t\xff"), "%q", p.all())
+				assert.False(s, strings.ContainsAny(p.all(), codes+"\t") || !utf8.ValidString(p.all()), "%q", p.all())
 				assert.NotContains(s, p.all(), "\nforged")
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -43,7 +44,7 @@ func (a *app) execute(ctx context.Context) int {
 		return exitUsage
 	}
 	if e.err != nil {
-		a.notes.line("%s: %v", cmd.CommandPath(), e.err)
+		a.notes.line("saferetry: %s", strings.TrimPrefix(e.err.Error(), "saferetry: "))
 	}
 	return e.code
 }

@@ -23,8 +23,8 @@ func (a *app) reseal() *cobra.Command {
 		Long: `Move every record from the secret in SAFERETRY_OLDER_SECRET to the one in
 SAFERETRY_SECRET. It can be stopped and run again.
 
-First restart every process of the application with the new secret, and the old one
-as an older secret: a process that lacks the new one cannot read a resealed record.`,
+Run it only once every process of the application has the new secret as its current
+one: a process that lacks it cannot read a resealed record.`,
 		Args: noArgs,
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			s, err := a.open(ctx, sealedToo)

@@ -23,7 +23,10 @@ func (s *site) serveSandbox(args ...string) (p *process, urls map[string]string)
 func fetch(method, url, body string) string {
 	req := must(http.NewRequest(method, url, strings.NewReader(body)))
 	req.Header.Set("Authorization", "Bearer operator")
-	resp := must(http.DefaultClient.Do(req))
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err.Error()
+	}
 	defer resp.Body.Close()
 	return string(must(io.ReadAll(resp.Body)))
 }

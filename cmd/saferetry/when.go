@@ -39,7 +39,7 @@ func parseAge(s string) (time.Duration, error) {
 	for _, part := range agePart.FindAllStringSubmatch(s, -1) {
 		unit, known := units[strings.ToLower(part[2])]
 		if part[2] == "M" {
-			return 0, errors.New("M could mean minutes or months: write min, or give days")
+			return 0, errors.New("the unit M could mean minutes or months: write min, or give days")
 		} else if !known {
 			return 0, fmt.Errorf("the unit %q is not one of s, min, h, d and w; give months and years in days", part[2])
 		}
@@ -106,7 +106,7 @@ func (f *momentFlag) String() string {
 
 func (f *momentFlag) Set(s string) (err error) {
 	if f.erases && bareM.MatchString(s) {
-		return errors.New("m could mean minutes or months: write min, or give days")
+		return errors.New("the unit m could mean minutes or months: write min, or give days")
 	}
 	f.Time, err = parseMoment(s, time.Now())
 	return err
