@@ -15,13 +15,16 @@ type Memory struct {
 	mu   sync.RWMutex
 	rows map[string]*row
 	due  map[string]*row // the rows that have a Due time
+
+	buffers sync.Pool // of *[]byte
 }
 
 // row holds a record encoded, so that no caller shares its slices and the garbage
-// collector has little to follow. data is replaced, never changed.
+// collector has little to follow.
 type row struct {
 	Summary
-	data []byte
+	data   []byte
+	pooled *[]byte // where data came from, if it is borrowed
 }
 
 // NewMemory returns an empty store.
@@ -37,13 +40,13 @@ func (m *Memory) Load(ctx context.Context, id string) (Record, error) {
 	m.mu.RLock()
 	var data []byte
 	if stored := m.rows[id]; stored != nil {
-		data = stored.data
+		data = bytes.Clone(stored.data)
 	}
 	m.mu.RUnlock()
 	if data == nil {
 		return Record{}, ErrNotFound
 	}
-	return decode(id, bytes.Clone(data))
+	return decode(id, data)
 }
 
 // Save implements [Store].
@@ -51,7 +54,17 @@ func (m *Memory) Save(ctx context.Context, r Record) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	data := encode(make([]byte, 0, sizeHint(&r)), &r)
+	// A Pending record is soon replaced, so it borrows a buffer. Others get an exact copy.
+	pooled, _ := m.buffers.Get().(*[]byte)
+	if size := sizeHint(&r); pooled == nil || cap(*pooled) < size {
+		pooled = new(make([]byte, 0, size))
+	}
+	data := encode((*pooled)[:0], &r)
+	if r.State != Pending || cap(data) > 4*len(data) {
+		data = bytes.Clone(data)
+		m.buffers.Put(pooled)
+		pooled = nil
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	stored := m.rows[r.ID]
@@ -61,7 +74,10 @@ func (m *Memory) Save(ctx context.Context, r Record) error {
 	} else if !stored.is(r.Version-1, r.Created) {
 		return ErrConflict
 	}
-	stored.Summary, stored.data = r.Summary(), data
+	if stored.pooled != nil {
+		m.buffers.Put(stored.pooled)
+	}
+	*stored = row{r.Summary(), data, pooled}
 	if r.Due.IsZero() {
 		delete(m.due, r.ID)
 	} else {
