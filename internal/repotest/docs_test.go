@@ -86,9 +86,10 @@ func TestSnippetsCompile(t *testing.T) {
 }
 
 func TestLinksLeadToFiles(t *testing.T) {
+	code := regexp.MustCompile("(?s)```.*?```|`[^`\n]*`")
 	link := regexp.MustCompile(`\]\(([\w./-]+)(#[\w-]*)?\)`)
 	for page, text := range files(t, ".md") {
-		for _, match := range link.FindAllStringSubmatch(regexp.MustCompile("(?s)```.*?```").ReplaceAllString(text, ""), -1) {
+		for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(text, ""), -1) {
 			_, err := os.Stat(filepath.Join(filepath.Dir(page), match[1]))
 			assert.NoError(t, err, page)
 		}
