@@ -23,7 +23,8 @@ var schema string
 // Schema returns the SQL that [Open] runs on a database without the store's
 // tables, for teams that run their own migrations. The application's role then
 // needs SELECT on saferetry_schema, and SELECT, INSERT, UPDATE and DELETE on
-// saferetry_operations and saferetry_secrets.
+// saferetry_operations and saferetry_secrets, and EXECUTE on the two functions,
+// which PostgreSQL grants to everyone by default.
 func Schema() string { return schema }
 
 // schemaLock is the advisory lock under which the schema is created.
@@ -32,6 +33,7 @@ const schemaLock = "8313473824193475700"
 var dialect = sqlstore.Dialect{
 	Time:    func(t time.Time) any { return t.Truncate(time.Microsecond) },
 	Lateral: "CROSS JOIN LATERAL (SELECT * FROM saferetry_operations %s) o",
+	Pace:    sqlstore.Pace{Lanes: 2, Direct: true},
 }
 
 type catalog = sqlstore.Store

@@ -30,7 +30,8 @@ CREATE TABLE IF NOT EXISTS saferetry_secrets (
 
 -- Applies a batch of compare-and-swap writes; kinds are 0 insert, 1 update, 2 delete
 -- and 3 reseal. As a function it takes one round trip and keeps its plans, with
--- nothing prepared or set on a connection.
+-- nothing prepared or set on a connection. It returns "all" if all were written, and
+-- otherwise a letter for each: w for written, c for a conflict, b for busy.
 --
 -- Callers take an advisory lock on each ID, and skip those that another caller has
 -- ("busy"). So they never wait for each other, and a row lock that lasts belongs
@@ -39,8 +40,8 @@ CREATE TABLE IF NOT EXISTS saferetry_secrets (
 CREATE OR REPLACE FUNCTION saferetry_write_1(
     kinds smallint[], ids text[], versions bigint[], createds timestamptz[], sealeds bytea[], replaced bytea[],
     keys text[], states text[], providers text[], owners text[],
-    updateds timestamptz[], expiries timestamptz[], dues timestamptz[], purgeds boolean[],
-    OUT written text[], OUT busy text[])
+    updateds timestamptz[], expiries timestamptz[], dues timestamptz[], purgeds boolean[])
+RETURNS text
 LANGUAGE plpgsql
 SET lock_timeout = '2ms'
 SET plan_cache_mode = force_generic_plan
@@ -51,6 +52,8 @@ SET jit = off
 AS $$
 DECLARE
     one text;
+    written text[];
+    busy text[];
 BEGIN
     IF current_setting('synchronous_commit') = 'off' THEN
         PERFORM set_config('synchronous_commit', 'on', true);
@@ -108,6 +111,43 @@ BEGIN
             RETURNING o.id)
         SELECT written || array_agg(id) INTO written FROM changed;
     END IF;
+
+    IF cardinality(written) = cardinality(ids) THEN
+        RETURN 'all';
+    END IF;
+    RETURN (SELECT string_agg(CASE WHEN id = ANY (written) THEN 'w' WHEN id = ANY (busy) THEN 'b' ELSE 'c' END, '' ORDER BY n)
+        FROM unnest(ids) WITH ORDINALITY AS w (id, n));
+END
+$$;
+
+-- The same for one insert or update, which would spend most of its time on the arrays.
+CREATE OR REPLACE FUNCTION saferetry_write_one_1(
+    kind smallint, w_id text, w_version bigint, w_created timestamptz, w_sealed bytea, replaced bytea,
+    w_key text, w_state text, w_provider text, w_owner text,
+    w_updated timestamptz, w_key_expires timestamptz, w_due timestamptz, w_purged boolean)
+RETURNS text
+LANGUAGE plpgsql
+SET lock_timeout = '2ms'
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+AS $$
+BEGIN
+    IF current_setting('synchronous_commit') = 'off' THEN
+        PERFORM set_config('synchronous_commit', 'on', true);
+    END IF;
+    IF NOT pg_try_advisory_xact_lock(hashtextextended(w_id, 8313473824193475700)) THEN
+        RETURN 'b';
+    ELSIF kind = 0 THEN
+        INSERT INTO saferetry_operations (id, version, created, sealed, key, state, provider, owner, updated, key_expires, due, purged)
+        VALUES (w_id, w_version, w_created, w_sealed, w_key, w_state, w_provider, w_owner, w_updated, w_key_expires, w_due, w_purged)
+        ON CONFLICT (id) DO NOTHING;
+    ELSE
+        UPDATE saferetry_operations
+        SET version = w_version, sealed = w_sealed, key = w_key, state = w_state, provider = w_provider, owner = w_owner,
+            updated = w_updated, key_expires = w_key_expires, due = w_due, purged = w_purged
+        WHERE id = w_id AND (version = w_version - 1 AND created = w_created) IS TRUE;
+    END IF;
+    RETURN CASE WHEN FOUND THEN 'all' ELSE 'c' END;
 END
 $$;
 

@@ -30,7 +30,7 @@ func newDatabase(pool *sql.DB) *database {
 	return &database{Std: sqlstore.Std{DB: pool}, pool: pool}
 }
 
-func (d *database) Commit(batch []*sqlstore.Write) (err error) {
+func (d *database) Commit(_ context.Context, batch []*sqlstore.Write) (err error) {
 	d.writing.Lock()
 	defer d.writing.Unlock()
 	if d.writer == nil {
@@ -103,7 +103,7 @@ func (w *writer) apply(batch []*sqlstore.Write) error {
 	if err := whileBusy(func() error { _, err := w.begin.Exec(); return err }); err != nil {
 		return err
 	}
-	for _, write := range batch {
+	for _, write := range sqlstore.Wanted(batch) {
 		result, err := w.statements[write.Kind].Exec(write.Args(dialect)...)
 		var changed int64
 		if err == nil {

@@ -19,6 +19,7 @@ import (
 var schema string
 
 var dialect = sqlstore.Dialect{
+	Pace:    sqlstore.Pace{Lanes: 1},
 	Time:    func(t time.Time) any { return t.UnixMicro() },
 	Lateral: "CROSS JOIN saferetry_operations o WHERE o.rowid IN (SELECT rowid FROM saferetry_operations %s)",
 }
@@ -110,7 +111,7 @@ func (s *Store) InTx(tx *sql.Tx) keystore.Store {
 }
 
 type txStore struct {
-	keystore.Store
+	sqlstore.TxStore
 	tx     *sql.Tx
 	holder *holder
 }
@@ -121,7 +122,7 @@ func (t txStore) Save(ctx context.Context, r keystore.Record) error {
 	}
 	// SQLite answers an interrupted write by rolling back the whole transaction,
 	// after which the caller's next statements would each commit on their own.
-	err := t.Store.Save(context.WithoutCancel(ctx), r)
+	err := t.TxStore.Save(context.WithoutCancel(ctx), r)
 	if err == nil {
 		t.holder.add(t.tx, r.ID)
 	}

@@ -29,6 +29,8 @@ type Dialect struct {
 	// Lateral is a join, named o, of the operations that the clauses in place of %s
 	// select. The clauses refer to the tables before the join.
 	Lateral string
+	// Pace is for new writes.
+	Pace Pace
 }
 
 // Database is one database under a [Store].
@@ -37,8 +39,8 @@ type Database interface {
 
 	// Commit applies writes with distinct IDs in one durable transaction, and sets
 	// Err on those that changed nothing. An error stands for all of them: it is a
-	// [RolledBack] if certainly none was applied. Two calls may run at once.
-	Commit(batch []*Write) error
+	// [RolledBack] if certainly none was applied. Calls may overlap.
+	Commit(ctx context.Context, batch []*Write) error
 
 	// Held reports whether an open transaction is known to hold the ID. A database
 	// that finds out by trying says no here.

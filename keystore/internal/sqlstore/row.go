@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -42,7 +44,19 @@ type Write struct {
 	Replaces []byte
 	Err      error // set by [Database.Commit]
 
-	done chan error
+	done      chan error
+	abandoned atomic.Bool // its caller has left
+}
+
+// Wanted returns the writes whose callers still wait. A database asks once it has a
+// connection and its lock: by then the transaction that kept a write out may have
+// been rolled back, and the write would bring back what its caller has given up.
+func Wanted(batch []*Write) []*Write {
+	abandoned := func(w *Write) bool { return w.abandoned.Load() }
+	if !slices.ContainsFunc(batch, abandoned) {
+		return batch
+	}
+	return slices.DeleteFunc(slices.Clone(batch), abandoned)
 }
 
 // Args returns the parameters for the write's entry in [Statements].

@@ -56,8 +56,8 @@ func Open(ctx context.Context, db Database, dialect Dialect, codec *keystore.Cod
 			return nil, err
 		}
 	}
-	s.main = newQueue(func(batch []*Write) { s.commit(batch, postpone) })
-	s.retries = newQueue(s.isolate)
+	s.main = newQueue(dialect.Pace, func(ctx context.Context, batch []*Write) { s.commit(ctx, batch, postpone) })
+	s.retries = newQueue(Pace{Lanes: 1}, s.isolate)
 	return s, nil
 }
 
@@ -118,11 +118,11 @@ func (s *Store) write(ctx context.Context, w *Write) error {
 
 // commit sets the outcome of each write. A batch of several that was rolled back
 // goes to rolledBack instead, since the error may belong to only one of them.
-func (s *Store) commit(batch []*Write, rolledBack func([]*Write)) {
+func (s *Store) commit(ctx context.Context, batch []*Write, rolledBack func([]*Write)) {
 	for _, w := range batch {
 		w.Err = nil
 	}
-	err := s.db.Commit(batch)
+	err := s.db.Commit(ctx, batch)
 	if err == nil {
 		return
 	}
@@ -142,29 +142,34 @@ func postpone(batch []*Write) {
 }
 
 // isolate commits a batch, and halves it until the writes that fail stand alone.
-func (s *Store) isolate(batch []*Write) {
-	s.commit(batch, func([]*Write) {
-		s.isolate(batch[:len(batch)/2])
-		s.isolate(batch[len(batch)/2:])
+func (s *Store) isolate(ctx context.Context, batch []*Write) {
+	s.commit(ctx, batch, func([]*Write) {
+		s.isolate(ctx, batch[:len(batch)/2])
+		s.isolate(ctx, batch[len(batch)/2:])
 	})
 }
 
 // Within returns a view of s that reads and writes through a caller's transaction.
-func Within(s *Store, tx Querier) keystore.Store { return txStore{s, tx} }
+func Within(s *Store, tx Querier) TxStore { return TxStore{s, tx} }
 
-type txStore struct {
+// TxStore is a [keystore.Store] inside a caller's transaction.
+type TxStore struct {
 	store *Store
 	tx    Querier
 }
 
-func (t txStore) Load(ctx context.Context, id string) (keystore.Record, error) {
+// Uncommitted marks a store whose writes are not yet durable, which a transport refuses.
+func (TxStore) Uncommitted() {}
+
+// Load implements [keystore.Store].
+func (t TxStore) Load(ctx context.Context, id string) (keystore.Record, error) {
 	r, _, err := t.store.load(ctx, t.tx, id)
 	return r, err
 }
 
 // Save sees a conflict as a statement that changed no row, which leaves the
 // transaction usable.
-func (t txStore) Save(ctx context.Context, r keystore.Record) error {
+func (t TxStore) Save(ctx context.Context, r keystore.Record) error {
 	w, err := t.store.seal(&r)
 	if err != nil {
 		return err

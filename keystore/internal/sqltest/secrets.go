@@ -108,7 +108,7 @@ func lostSecret(t *testing.T, site Site) {
 	ctx := t.Context()
 	require.NoError(t, site.MustOpen(t, Secret).Save(ctx, Order(1)))
 	site.Exec(t, "DELETE FROM saferetry_secrets")
-	site.Exec(t, "UPDATE saferetry_operations SET due = NULL")
+	site.Exec(t, "UPDATE saferetry_operations SET owner = 'lost:' || owner WHERE due IS NOT NULL")
 
 	store := site.MustOpen(t, NewSecret)
 	_, err := store.Load(ctx, Order(1).ID)
@@ -120,6 +120,11 @@ func lostSecret(t *testing.T, site Site) {
 	require.Equal(t, keystore.ResealResult{Examined: 2, Unreadable: 1}, result)
 
 	Holds(t, site.MustOpen(t, NewSecret, Secret), Order(1)) // it turns up again
+	site.Exec(t, "UPDATE saferetry_operations SET owner = substr(owner, 6) WHERE owner LIKE 'lost:%'")
+	due, err := store.Due(ctx, Order(1).Owner, Order(1).Due, keystore.Cursor{}, 1)
+	require.NoError(t, err)
+	require.Len(t, due, 1)
+	require.Equal(t, Order(1).ID, due[0].ID)
 }
 
 func withoutSecret(t *testing.T, site Site) {
