@@ -75,6 +75,9 @@ func (c Config) checked() (Config, error) {
 	if c.Store == nil {
 		return c, errors.New("set Config.Store: open one with keystore/sqlite or keystore/postgres")
 	}
+	if _, inTx := c.Store.(interface{ Uncommitted() }); inTx {
+		return c, errors.New("a transaction's view is only for Prepare, since a rollback would forget a key that was sent: set Config.Store to the store itself")
+	}
 	for _, limit := range []*int64{&c.MaxRequestBytes, &c.MaxResponseBytes} {
 		if *limit = cmp.Or(*limit, defaultBodyLimit); *limit < 0 || *limit > maxBodyLimit {
 			return c, fmt.Errorf("the body limits in Config must lie between 0 and %d bytes", maxBodyLimit)

@@ -156,6 +156,8 @@ func (e *Error) explain() (known, advice string) {
 		return "did not happen: it was prepared, but could not be sent in time", "it may be tried again"
 	case failed:
 		return "did not happen", "it may be tried again" + when
+	case pending && errors.Is(e.Err, keystore.ErrUncommitted):
+		return "was not sent by this call", ""
 	case pending && e.namedByKey:
 		return "may have happened", "repeat the call only with the same key, which an SDK may not do, or Resume this ID"
 	case pending && e.State == keystore.Prepared:

@@ -1,8 +1,10 @@
 package saferetry_test
 
 import (
+	"database/sql"
 	"io"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/saferetry/saferetry"
 	"github.com/saferetry/saferetry/keystore"
+	"github.com/saferetry/saferetry/keystore/sqlite"
 	"github.com/saferetry/saferetry/sandbox"
 )
 
@@ -109,4 +112,12 @@ func TestPrepareRefusesWhatItCannotProtect(t *testing.T) {
 			require.ErrorIs(r, err, keystore.ErrNotFound)
 		}
 	})
+}
+
+func TestTransactionViewIsRefusedAsTheStore(t *testing.T) {
+	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "keys.db"), strings.Repeat("s", 32))
+	require.NoError(t, err)
+	defer store.Close()
+	_, err = saferetry.NewPayments(saferetry.Config{BaseURL: sandbox.URL, Store: store.InTx(new(sql.Tx))})
+	require.ErrorContains(t, err, "only for Prepare")
 }

@@ -160,8 +160,9 @@ func (r *recovery) dispatch(ctx context.Context, s keystore.Summary) {
 	r.senders.Add(sender)
 	r.workers.Go(func() error {
 		defer r.senders.Add(-sender)
-		err := r.visit(ctx, s.ID)
-		if r.putBack(s.ID, err != nil); err != nil {
+		var err error
+		defer func() { r.putBack(s.ID, err != nil) }() // also if the handler ends its goroutine
+		if err = r.visit(ctx, s.ID); err != nil {
 			r.trouble(ctx, s.ID, err)
 		}
 		return nil

@@ -208,3 +208,17 @@ func TestPurgeKeepsAFailureWhileTheProviderKnowsItsKey(t *testing.T) {
 		}
 	})
 }
+
+func TestRevisionGrowsAcrossAPurge(t *testing.T) {
+	recRun(t, func(r *recRig) {
+		r.prepare("op")
+		require.NoError(r, r.resolve("op", saferetry.DidNotHappen))
+		r.recoverFor(time.Minute, 1, r.hear)
+		failed := r.record("op")
+		_, err := keystore.Purge(r.Context(), r.store, keystore.PurgeOptions{Before: time.Now()})
+		require.NoError(r, err)
+		again := r.prepare("op")
+		require.Less(r, again.Version, failed.Version)
+		assert.Greater(r, again.Revision(), failed.Revision())
+	})
+}

@@ -95,6 +95,11 @@ type Summary struct {
 	Purged     bool
 }
 
+// Revision grows with every save under the ID. Unlike Version, it does not start
+// again when a failure is purged and its ID is used anew. Keep it with your copy of
+// the outcome, to tell a newer record from an older one.
+func (r *Record) Revision() int64 { return r.Created.UnixMicro() + r.Version }
+
 // Summary returns the readable part of r.
 func (r *Record) Summary() Summary {
 	return Summary{

@@ -25,7 +25,7 @@ const ordersTable = `CREATE TABLE IF NOT EXISTS orders (
 
 	operation_id      TEXT NOT NULL UNIQUE,
 	operation_key     TEXT NOT NULL,
-	operation_version BIGINT NOT NULL -- of the record that status was copied from
+	operation_revision BIGINT NOT NULL -- of the record that status was copied from
 )`
 
 // database holds both the orders and saferetry's operations, so that one transaction

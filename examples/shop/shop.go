@@ -139,7 +139,7 @@ func (s *shop) insert(ctx context.Context, id string, w wish) error {
 		return err
 	}
 	result, err := tx.ExecContext(ctx, `
-		INSERT INTO orders (id, customer, amount, starts_at, coupon, status, operation_id, operation_key, operation_version)
+		INSERT INTO orders (id, customer, amount, starts_at, coupon, status, operation_id, operation_key, operation_revision)
 		VALUES ($1, $2, $3, $4, NULLIF($5, ''), $6, $7, $8, 0) ON CONFLICT DO NOTHING`,
 		id, w.Customer, w.Amount, w.StartsAt, w.Coupon, pending, record.ID, record.Key)
 	if err != nil {
@@ -152,7 +152,7 @@ func (s *shop) insert(ctx context.Context, id string, w wish) error {
 }
 
 // settle copies an operation's outcome to its order. It is Recover's handler too, so it
-// can run twice, late, or beside itself: the version keeps an older record from
+// can run twice, late, or beside itself: the revision keeps an older record from
 // overwriting a newer one. As a success is never undone, neither is paid or booked.
 func (s *shop) settle(ctx context.Context, r keystore.Record) error {
 	var status string
@@ -169,9 +169,9 @@ func (s *shop) settle(ctx context.Context, r keystore.Record) error {
 		return nil // no outcome yet
 	}
 	_, err := s.db.ExecContext(ctx, `
-		UPDATE orders SET status = $1, operation_key = $2, operation_version = $3
-		WHERE operation_id = $4 AND operation_version < $3`,
-		status, r.Key, r.Version, r.ID)
+		UPDATE orders SET status = $1, operation_key = $2, operation_revision = $3
+		WHERE operation_id = $4 AND operation_revision < $3`,
+		status, r.Key, r.Revision(), r.ID)
 	return err
 }
 
