@@ -89,7 +89,8 @@ func newWriter(pool *sql.DB) (*writer, error) {
 		w.statements[kind] = prepare(numbered.ReplaceAllString(query, "?"))
 	}
 	if err == nil {
-		_, err = conn.ExecContext(ctx, "PRAGMA busy_timeout = 0; PRAGMA cache_size = -16384")
+		// Checkpoints at 16 MB of log, not 4, copy the busiest pages less often. Commits are as durable.
+		_, err = conn.ExecContext(ctx, "PRAGMA busy_timeout = 0; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 4000")
 	}
 	if err != nil {
 		w.discard()
