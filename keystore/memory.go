@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -12,24 +13,38 @@ import (
 // Memory is a [Catalog] that lasts as long as the process. It protects against
 // timeouts and races, but not against a restart, and it grows until purged.
 type Memory struct {
-	mu   sync.RWMutex
-	rows map[string]*row
-	due  map[string]*row // the rows that have a Due time
+	mu    sync.RWMutex
+	rows  map[string]row
+	due   map[string]dueRow // the rows that have a Due time
+	kinds []kind
 
 	buffers sync.Pool // of *[]byte
 }
 
-// row holds a record encoded, so that no caller shares its slices and the garbage
-// collector has little to follow.
+// row holds a record encoded, so that no caller shares its slices, and beside it
+// only numbers, so that the garbage collector has little to follow.
 type row struct {
-	Summary
-	data   []byte
-	pooled *[]byte // where data came from, if it is borrowed
+	data             []byte
+	pooled           *[]byte // where data came from, if it is borrowed
+	version, created int64
+	kind             int // in Memory.kinds
+}
+
+// kind is what listings select by. There are few of them.
+type kind struct {
+	provider string
+	state    State
+	purged   bool
+}
+
+type dueRow struct {
+	owner string
+	at    time.Time
 }
 
 // NewMemory returns an empty store.
 func NewMemory() *Memory {
-	return &Memory{rows: map[string]*row{}, due: map[string]*row{}}
+	return &Memory{rows: map[string]row{}, due: map[string]dueRow{}}
 }
 
 // Load implements [Store].
@@ -38,10 +53,7 @@ func (m *Memory) Load(ctx context.Context, id string) (Record, error) {
 		return Record{}, err
 	}
 	m.mu.RLock()
-	var data []byte
-	if stored := m.rows[id]; stored != nil {
-		data = bytes.Clone(stored.data)
-	}
+	data := bytes.Clone(m.rows[id].data)
 	m.mu.RUnlock()
 	if data == nil {
 		return Record{}, ErrNotFound
@@ -54,40 +66,41 @@ func (m *Memory) Save(ctx context.Context, r Record) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// A Pending record is soon replaced, so it borrows a buffer. Others get an exact copy.
-	pooled, _ := m.buffers.Get().(*[]byte)
-	if size := sizeHint(&r); pooled == nil || cap(*pooled) < size {
-		pooled = new(make([]byte, 0, size))
-	}
-	data := encode((*pooled)[:0], &r)
-	if r.State != Pending || cap(data) > 4*len(data) {
-		data = bytes.Clone(data)
-		m.buffers.Put(pooled)
-		pooled = nil
-	}
+	next := m.encode(&r)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	stored := m.rows[r.ID]
-	if stored == nil && r.Version == 1 {
-		stored = new(row)
-		m.rows[r.ID] = stored
-	} else if !stored.is(r.Version-1, r.Created) {
+	stored, exists := m.rows[r.ID]
+	if stored.version != r.Version-1 || (exists && stored.created != next.created) {
 		return ErrConflict
 	}
 	if stored.pooled != nil {
 		m.buffers.Put(stored.pooled)
 	}
-	*stored = row{r.Summary(), data, pooled}
-	if r.Due.IsZero() {
+	k := kind{r.Provider, r.State, r.Purged}
+	if next.kind = slices.Index(m.kinds, k); next.kind < 0 {
+		next.kind, m.kinds = len(m.kinds), append(m.kinds, k)
+	}
+	if m.rows[r.ID] = next; r.Due.IsZero() {
 		delete(m.due, r.ID)
 	} else {
-		m.due[r.ID] = stored
+		m.due[r.ID] = dueRow{r.Owner, r.Due}
 	}
 	return nil
 }
 
-func (r *row) is(version int64, created time.Time) bool {
-	return r != nil && r.Version == version && r.Created.Equal(created)
+// encode lends a buffer to a Pending record, which is soon replaced. Others get an exact copy.
+func (m *Memory) encode(r *Record) row {
+	pooled, _ := m.buffers.Get().(*[]byte)
+	if size := sizeHint(r); pooled == nil || cap(*pooled) < size {
+		pooled = new(make([]byte, 0, size))
+	}
+	data := encode((*pooled)[:0], r)
+	if r.State != Pending || cap(data) > 4*len(data) {
+		data = bytes.Clone(data)
+		m.buffers.Put(pooled)
+		pooled = nil
+	}
+	return row{data: data, pooled: pooled, version: r.Version, created: r.Created.UnixMicro()}
 }
 
 // Delete implements [Catalog].
@@ -97,7 +110,7 @@ func (m *Memory) Delete(ctx context.Context, s Summary) error {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if !m.rows[s.ID].is(s.Version, s.Created) {
+	if stored, exists := m.rows[s.ID]; !exists || stored.version != s.Version || stored.created != s.Created.UnixMicro() {
 		return ErrConflict
 	}
 	delete(m.rows, s.ID)
@@ -105,43 +118,56 @@ func (m *Memory) Delete(ctx context.Context, s Summary) error {
 	return nil
 }
 
+// brief is the part of a row's summary that a Filter looks at.
+func (m *Memory) brief(r row) Summary {
+	k := m.kinds[r.kind]
+	return Summary{Provider: k.provider, State: k.state, Purged: k.purged, Created: time.UnixMicro(r.created).UTC()}
+}
+
 // Page implements [Catalog]. It looks at every record.
 func (m *Memory) Page(ctx context.Context, f Filter, after Cursor, limit int) ([]Summary, error) {
-	return m.first(m.rows, after, limit, func(r *row) (time.Time, bool) {
-		return r.Created, f.matches(r.Summary)
-	}), ctx.Err()
+	return m.first(ctx, after, limit, func(yield func(Cursor) bool) {
+		for id, r := range m.rows {
+			if s := m.brief(r); f.matches(s) && !yield(Cursor{s.Created, id}) {
+				return
+			}
+		}
+	})
 }
 
 // Due implements [Catalog].
 func (m *Memory) Due(ctx context.Context, owner string, now time.Time, after Cursor, limit int) ([]Summary, error) {
-	return m.first(m.due, after, limit, func(r *row) (time.Time, bool) {
-		return r.Due, r.Owner == owner && !r.Due.After(now)
-	}), ctx.Err()
+	return m.first(ctx, after, limit, func(yield func(Cursor) bool) {
+		for id, d := range m.due {
+			if d.owner == owner && !d.at.After(now) && !yield(Cursor{d.at, id}) {
+				return
+			}
+		}
+	})
 }
 
-// first returns the first rows after the cursor that pick accepts, ordered by the time it gives.
-func (m *Memory) first(rows map[string]*row, after Cursor, limit int, pick func(*row) (time.Time, bool)) []Summary {
-	type ranked struct {
-		Cursor
-		row *row
-	}
+// first returns the records of the first candidates after the cursor.
+func (m *Memory) first(ctx context.Context, after Cursor, limit int, candidates iter.Seq[Cursor]) ([]Summary, error) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	var best []ranked
-	for id, r := range rows {
-		at, ok := pick(r)
-		c := Cursor{at, id}
-		if !ok || c.compare(after) <= 0 || limit <= 0 || (len(best) == limit && c.compare(best[limit-1].Cursor) > 0) {
+	var best []Cursor
+	for c := range candidates {
+		if c.compare(after) <= 0 || limit <= 0 || (len(best) == limit && c.compare(best[limit-1]) > 0) {
 			continue
 		}
-		i, _ := slices.BinarySearchFunc(best, c, ranked.compare)
-		best = slices.Insert(best, i, ranked{c, r})[:min(len(best)+1, limit)]
+		i, _ := slices.BinarySearchFunc(best, c, Cursor.compare)
+		best = slices.Insert(best, i, c)[:min(len(best)+1, limit)]
 	}
 	page := make([]Summary, len(best))
-	for i, b := range best {
-		page[i] = b.row.Summary
+	for i, c := range best {
+		r, err := decode(c.ID, m.rows[c.ID].data)
+		if err != nil {
+			return nil, err
+		}
+		page[i] = r.Summary()
+		page[i].Created = r.Created.Truncate(time.Microsecond) // as it was ordered
 	}
-	return page
+	return page, ctx.Err()
 }
 
 func (c Cursor) compare(other Cursor) int {
@@ -157,15 +183,16 @@ func (m *Memory) Count(ctx context.Context, states ...State) ([]Tally, error) {
 	defer m.mu.RUnlock()
 	var tallies []Tally
 	for _, r := range m.rows {
-		if !(Filter{States: states}).matches(r.Summary) {
+		s := m.brief(r)
+		if !(Filter{States: states}).matches(s) {
 			continue
 		}
-		i := slices.IndexFunc(tallies, func(t Tally) bool { return t.Provider == r.Provider && t.State == r.State })
+		i := slices.IndexFunc(tallies, func(t Tally) bool { return t.Provider == s.Provider && t.State == s.State })
 		if i < 0 {
-			i, tallies = len(tallies), append(tallies, Tally{Provider: r.Provider, State: r.State, Oldest: r.Created})
+			i, tallies = len(tallies), append(tallies, Tally{Provider: s.Provider, State: s.State, Oldest: s.Created})
 		}
-		if tallies[i].Count++; r.Created.Before(tallies[i].Oldest) {
-			tallies[i].Oldest = r.Created
+		if tallies[i].Count++; s.Created.Before(tallies[i].Oldest) {
+			tallies[i].Oldest = s.Created
 		}
 	}
 	return tallies, ctx.Err()
