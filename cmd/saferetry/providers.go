@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/saferetry/saferetry/keystore"
 	"github.com/saferetry/saferetry/provider"
 )
 
@@ -29,6 +30,11 @@ func providerNamed(ctx context.Context, s store, typed string) (string, error) {
 	if typed == "" {
 		return "", nil
 	}
+	for _, name := range []string{typed, foldName(typed)} { // spares the count, which reads every record
+		if page, err := s.Page(ctx, keystore.Filter{Provider: name}, keystore.Cursor{}, 1); err != nil || len(page) > 0 {
+			return name, err
+		}
+	}
 	tallies, err := s.Count(ctx)
 	if err != nil {
 		return "", err
@@ -36,9 +42,6 @@ func providerNamed(ctx context.Context, s store, typed string) (string, error) {
 	var names []string
 	for _, t := range tallies {
 		names = append(names, t.Provider)
-	}
-	if slices.Contains(names, typed) {
-		return typed, nil
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return foldName(name) == foldName(typed) }); i >= 0 {
 		return names[i], nil
