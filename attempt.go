@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -174,34 +173,6 @@ func (c *call) stopHiddenResends(req *http.Request, rt http.RoundTripper, w *wir
 			}
 		}
 	}
-}
-
-// readResponse reads and closes the body, and returns what may be stored.
-func (t *Transport) readResponse(raw *http.Response) (*keystore.Response, error) {
-	defer raw.Body.Close()
-	body, over, err := readBody(raw.Body, raw.ContentLength, t.config.MaxResponseBytes)
-	if err != nil {
-		return nil, fmt.Errorf("the answer, status %d, was cut short: %w", raw.StatusCode, err)
-	}
-	header := raw.Header
-	for _, secret := range [...]string{"Set-Cookie", "Authorization", t.profile.CredentialHeader} {
-		if header[secret] != nil {
-			header = header.Clone()
-			delete(header, secret)
-		}
-	}
-	return &keystore.Response{StatusCode: raw.StatusCode, Header: header, Body: body, Truncated: over}, nil
-}
-
-// streamedBody keeps its attempt's context alive until it is closed.
-type streamedBody struct {
-	io.ReadCloser
-	cancel func()
-}
-
-func (b *streamedBody) Close() error {
-	defer b.cancel()
-	return b.ReadCloser.Close()
 }
 
 // wire watches net/http for the only proof that a request was not sent.

@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"strings"
 	"time"
 
 	"github.com/saferetry/saferetry/keystore"
-	"github.com/saferetry/saferetry/provider"
 )
 
 // The outcomes. An [*Error] matches at most one of them, with [errors.Is]. An error
@@ -181,45 +179,6 @@ func (e *Error) explain() (known, advice string) {
 }
 
 func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", "; ") }
-
-// APIError is an error answer from a provider. It says nothing of the outcome: an
-// operation that an earlier attempt carried out can still get a 401 or a 503.
-type APIError struct {
-	StatusCode int
-	Code       string // the problem's "code", if it has one
-	Type       string // the problem's "type", if it has one
-	Title      string // the provider's own words, fit to show to a user
-	TraceID    string
-	Header     http.Header
-	Body       []byte
-}
-
-func apiError(r *keystore.Response) *APIError {
-	if r == nil || r.StatusCode < 300 {
-		return nil
-	}
-	p := provider.ParseProblem(r.Body)
-	return &APIError{r.StatusCode, p.Code, p.Type, p.Title, p.TraceID, r.Header, r.Body}
-}
-
-// Error gives the status and the code. It leaves out the title, which may echo the request.
-func (e *APIError) Error() string {
-	text := strings.TrimSpace(fmt.Sprintf("the provider answered %d %s", e.StatusCode, http.StatusText(e.StatusCode)))
-	if e.Code != "" {
-		text += fmt.Sprintf(", code %q", clip(e.Code, 80))
-	}
-	if e.TraceID != "" {
-		text += fmt.Sprintf(", trace %q", clip(e.TraceID, 80))
-	}
-	return text
-}
-
-func clip(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return strings.ToValidUTF8(s[:limit], "") + "..."
-}
 
 // recoverAs turns a panic into an error. It must be deferred directly.
 func recoverAs(err *error) {

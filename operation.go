@@ -20,24 +20,6 @@ type rules struct {
 	reconciles     bool
 }
 
-// origin is who sends an operation. Only the same origin may touch it again.
-type origin struct{ provider, baseURL, account, owner string }
-
-// intent is what a call asks for.
-type intent struct {
-	*origin
-	request     keystore.Request
-	fingerprint [32]byte
-	offeredKey  string // the caller's, if any
-	anonymous   bool   // the caller gave neither an ID nor a key
-	namedByKey  bool   // the caller gave a key and no ID
-	resuming    bool   // the request comes from the record, not from the caller
-}
-
-func (in *intent) matches(r *keystore.Record) bool {
-	return r.Owner == in.owner && r.Fingerprint == in.fingerprint
-}
-
 // step is what a call does about the record that it finds.
 type step int
 
@@ -242,6 +224,22 @@ func (u rules) release(r keystore.Record, d doubt, reason keystore.Reason, now, 
 	return schedule(r, resume)
 }
 
+// overwrite puts the success of a sender that lost its lease into the current record.
+func (u rules) overwrite(r, success keystore.Record, now time.Time) (keystore.Record, error) {
+	switch {
+	case r.Version == 0:
+		success.Version, success.Created = 0, now
+		return success, nil
+	case r.Owner != success.Owner || r.Fingerprint != success.Fingerprint:
+		return r, errOtherRequest
+	case r.State == keystore.Succeeded && (r.Reason != keystore.Resolved || r.Purged):
+		return r, errUnchanged
+	}
+	r.Key, r.Response = success.Key, success.Response
+	r.History = remember(r.History, success.History[len(success.History)-1])
+	return u.finish(r, keystore.Succeeded, "", now), nil
+}
+
 // overdue reports whether a prepared operation has waited too long to be sent.
 func overdue(r *keystore.Record, now time.Time) bool {
 	return r.State == keystore.Prepared && !now.Before(r.SendBy)
@@ -275,19 +273,3 @@ func schedule(r keystore.Record, at time.Time) keystore.Record {
 
 // unfinished reports whether the state calls for a send.
 func unfinished(s keystore.State) bool { return s == keystore.Prepared || s == keystore.Pending }
-
-const (
-	maxHistory   = 32
-	maxErrorText = 200
-)
-
-// remember adds to a history. A full one keeps its first entry, and drops attempts
-// before resolutions.
-func remember(history []keystore.Entry, e keystore.Entry) []keystore.Entry {
-	history = append(slices.Clip(history), e)
-	if len(history) <= maxHistory {
-		return history
-	}
-	i := 1 + max(0, slices.IndexFunc(history[1:maxHistory], func(e keystore.Entry) bool { return e.Attempt > 0 }))
-	return slices.Delete(history, i, i+1)
-}

@@ -1,10 +1,8 @@
 package saferetry
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"time"
@@ -149,19 +147,3 @@ func (r *reply) http(req *http.Request) *http.Response {
 	resp.Request = req.WithContext(context.WithValue(req.Context(), infoKey{}, &info))
 	return resp
 }
-
-// storedBody ends with ErrTruncated where it was cut, so that a part never passes for the whole.
-type storedBody struct {
-	data      bytes.Reader
-	truncated bool
-}
-
-func (b *storedBody) Read(p []byte) (int, error) {
-	n, err := b.data.Read(p)
-	if b.truncated && errors.Is(err, io.EOF) {
-		err = ErrTruncated
-	}
-	return n, err
-}
-
-func (*storedBody) Close() error { return nil }

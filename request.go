@@ -3,21 +3,15 @@ package saferetry
 import (
 	"bytes"
 	"cmp"
-	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
-
-	"github.com/saferetry/saferetry/keystore"
 )
 
 // request is a checked request to the provider. Nothing changes it once it is made,
@@ -53,39 +47,6 @@ func (t *Transport) capture(req *http.Request) (*request, error) {
 		return nil, fmt.Errorf("the body has %d bytes but ContentLength is %d: was it read before?", len(r.body), req.ContentLength)
 	}
 	return r, nil
-}
-
-// readRequestBody gives up on a stream that stalls. Closing the body, as the caller
-// then does, ends the read.
-func (t *Transport) readRequestBody(req *http.Request) (data []byte, over bool, err error) {
-	body, size, limit := req.Body, req.ContentLength, t.config.MaxRequestBytes
-	if body == nil || body == http.NoBody || req.GetBody != nil { // net/http sets GetBody for bytes in memory
-		return readBody(body, size, limit)
-	}
-	type result struct {
-		data []byte
-		over bool
-		err  error
-	}
-	done := make(chan result, 1)
-	go func() {
-		var r result
-		defer func() { done <- r }()
-		defer recoverAs(&r.err)
-		r.data, r.over, r.err = readBody(body, size, limit)
-	}()
-	ctx, cancel := context.WithDeadline(req.Context(), newBudget(req.Context(), t.config.Retry, now()).end)
-	defer cancel()
-	select {
-	case r := <-done:
-		return r.data, r.over, r.err
-	case <-ctx.Done():
-		return nil, false, ctx.Err()
-	}
-}
-
-func (t *Transport) errTooLarge() error {
-	return fmt.Errorf("the request body is over the limit of %d bytes (Config.MaxRequestBytes)", t.config.MaxRequestBytes)
 }
 
 // newRequest checks and copies all but the body. What net/http would refuse is
@@ -135,99 +96,6 @@ func cloneHeader(h http.Header, more int) http.Header {
 }
 
 func badHeaderValue(v string) bool { return !httpguts.ValidHeaderFieldValue(v) }
-
-// readBody reads up to limit bytes, and says whether there were more. Unlike
-// io.ReadAll it allocates a known size once, so a large body is held only once.
-func readBody(body io.Reader, size, limit int64) (data []byte, over bool, err error) {
-	if body == nil || body == http.NoBody {
-		return nil, false, nil
-	}
-	if size <= 0 {
-		size = bytes.MinRead
-	}
-	data = make([]byte, 0, min(size, limit)+1)
-	for err == nil && int64(len(data)) <= limit {
-		var n int
-		data = slices.Grow(data, 1)
-		n, err = body.Read(data[len(data):min(int64(cap(data)), limit+1)])
-		data = data[:len(data)+n]
-	}
-	if err == io.EOF { // a wrapped EOF is a fault, not the end
-		err = nil
-	}
-	return data[:min(int64(len(data)), limit)], int64(len(data)) > limit, err
-}
-
-// callerKey returns the key that the caller set, or "".
-func (t *Transport) callerKey(r *request) (string, error) {
-	values := r.header[t.profile.KeyHeader]
-	if len(values) == 0 {
-		return "", nil
-	}
-	key := strings.TrimSpace(values[0])
-	if slices.ContainsFunc(values, func(v string) bool { return strings.TrimSpace(v) != key }) {
-		return "", fmt.Errorf("the request has several different %s headers: set one", t.profile.KeyHeader)
-	}
-	if err := t.profile.KeyRule.Check(key); err != nil {
-		return "", fmt.Errorf("%s would refuse this %s: %w", t.profile.Name, t.profile.KeyHeader, err)
-	}
-	return key, nil
-}
-
-// intent checks a request for a keyed route, and returns what it asks for.
-func (t *Transport) intent(r *request) (intent, error) {
-	if r.route == "" {
-		return intent{}, fmt.Errorf("%s %q takes no idempotency key at %s, so an operation ID cannot protect it; the keyed routes are %q",
-			r.method, r.url.Path, t.profile.Name, t.profile.Routes)
-	}
-	key, err := t.callerKey(r)
-	if err != nil {
-		return intent{}, err
-	}
-	frozen := keystore.Request{Method: r.method, URL: r.url.String(), Header: t.freeze(r.header), Body: r.body}
-	// A header that is both kept and part of the scope selects the account.
-	account := t.config.Account
-	for _, name := range t.profile.Scope {
-		if values := frozen.Header[name]; values != nil {
-			account += headerLine(name, values)
-		}
-	}
-	return intent{
-		origin: &t.origin, request: frozen, offeredKey: key,
-		fingerprint: digest(frozen.Body, account, frozen.Method, frozen.URL),
-	}, nil
-}
-
-// freeze returns the headers that are stored with the body.
-func (t *Transport) freeze(h http.Header) http.Header {
-	passing := func(name string, _ []string) bool { return !slices.Contains(t.frozenHeaders, name) }
-	for name, values := range h {
-		if passing(name, values) {
-			frozen := cloneHeader(h, 0)
-			maps.DeleteFunc(frozen, passing)
-			return frozen
-		}
-	}
-	return h
-}
-
-func headerLine(name string, values []string) string {
-	return "\n" + name + ":" + strings.TrimSpace(strings.Join(values, ","))
-}
-
-// digest is SHA-256 over the parts, each with its length, and then the tail.
-// Stored records hold its results, so it must never change.
-func digest(tail []byte, parts ...string) (sum [32]byte) {
-	head := make([]byte, 0, 256)
-	for _, p := range parts {
-		head = append(binary.AppendUvarint(head, uint64(len(p))), p...)
-	}
-	h := sha256.New()
-	h.Write(head)
-	h.Write(tail)
-	h.Sum(sum[:0])
-	return sum
-}
 
 // build makes the request of one attempt. It has no GetBody, which would let
 // net/http resend it where we cannot count.

@@ -152,19 +152,3 @@ func (k *keyedCall) keepSuccess(ctx context.Context, success keystore.Record) {
 		k.emit(ctx, Event{Kind: Trouble, Err: fmt.Errorf("it succeeded, but that could not be stored: %w", err)})
 	}
 }
-
-// overwrite puts the success of a sender that lost its lease into the current record.
-func (u rules) overwrite(r, success keystore.Record, now time.Time) (keystore.Record, error) {
-	switch {
-	case r.Version == 0:
-		success.Version, success.Created = 0, now
-		return success, nil
-	case r.Owner != success.Owner || r.Fingerprint != success.Fingerprint:
-		return r, errOtherRequest
-	case r.State == keystore.Succeeded && (r.Reason != keystore.Resolved || r.Purged):
-		return r, errUnchanged
-	}
-	r.Key, r.Response = success.Key, success.Response
-	r.History = remember(r.History, success.History[len(success.History)-1])
-	return u.finish(r, keystore.Succeeded, "", now), nil
-}
