@@ -42,12 +42,14 @@ type catalog = sqlstore.Store
 // with concurrent ones, and is durable even where synchronous_commit is off. It is
 // safe for concurrent use.
 //
-// It also has two methods for operators:
+// It also has three methods for operators:
 //
 //	// Reseal moves every record to the current secret, beside a running application.
 //	Reseal(ctx context.Context, progress func(keystore.ResealResult)) (keystore.ResealResult, error)
 //	// Summary reads one record's readable part, and needs no secret.
 //	Summary(ctx context.Context, id string) (keystore.Summary, error)
+//	// Undelivered counts the outcomes that are late for the Recover handler, and needs no secret.
+//	Undelivered(ctx context.Context, cutoff time.Time) (count int, oldest keystore.Summary, err error)
 type Store struct {
 	*catalog
 }
@@ -64,6 +66,9 @@ func Open(ctx context.Context, pool *pgxpool.Pool, secret string, older ...strin
 // OpenExisting is like [Open], but fails unless the tables are there. The first
 // secret is the current one. With none, the store can list and count, but not load
 // or save.
+//
+// It never introduces a secret: unless [Open] has had the first one as its current
+// secret, and no Reseal has retired it, the error matches [keystore.ErrWrongSecret].
 func OpenExisting(ctx context.Context, pool *pgxpool.Pool, secrets ...string) (*Store, error) {
 	return open(ctx, pool, false, secrets)
 }
@@ -78,7 +83,7 @@ func open(ctx context.Context, pool *pgxpool.Pool, create bool, secrets []string
 	}
 	s, db := new(Store), newDatabase(pool)
 	if err = ensureSchema(ctx, pool, db, create); err == nil {
-		s.catalog, err = sqlstore.Open(ctx, db, dialect, codec)
+		s.catalog, err = sqlstore.Open(ctx, db, dialect, codec, create)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("postgres: open the store in database %q: %w", pool.Config().ConnConfig.Database, err)

@@ -29,12 +29,14 @@ type catalog = sqlstore.Store
 // Store is a [keystore.Catalog] in an SQLite file. A Save is on disk when it
 // returns, and concurrent ones share a commit. It is safe for concurrent use.
 //
-// It also has two methods for operators:
+// It also has three methods for operators:
 //
 //	// Reseal moves every record to the current secret, beside a running application.
 //	Reseal(ctx context.Context, progress func(keystore.ResealResult)) (keystore.ResealResult, error)
 //	// Summary reads one record's readable part, and needs no secret.
 //	Summary(ctx context.Context, id string) (keystore.Summary, error)
+//	// Undelivered counts the outcomes that are late for the Recover handler, and needs no secret.
+//	Undelivered(ctx context.Context, cutoff time.Time) (count int, oldest keystore.Summary, err error)
 type Store struct {
 	*catalog
 	db *database
@@ -52,6 +54,9 @@ func Open(ctx context.Context, path, secret string, older ...string) (*Store, er
 // OpenExisting is like [Open], but fails unless the file is already a store. The
 // first secret is the current one. With none, the store can list and count, but
 // not load or save.
+//
+// It never introduces a secret: unless [Open] has had the first one as its current
+// secret, and no Reseal has retired it, the error matches [keystore.ErrWrongSecret].
 func OpenExisting(ctx context.Context, path string, secrets ...string) (*Store, error) {
 	return open(ctx, path, false, secrets)
 }
@@ -67,7 +72,7 @@ func open(ctx context.Context, path string, create bool, secrets []string) (*Sto
 	}
 	s := &Store{db: newDatabase(pool)}
 	if err = ensureSchema(ctx, pool, create); err == nil {
-		s.catalog, err = sqlstore.Open(ctx, s.db, dialect, codec)
+		s.catalog, err = sqlstore.Open(ctx, s.db, dialect, codec, create)
 	}
 	if err != nil {
 		pool.Close()

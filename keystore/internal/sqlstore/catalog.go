@@ -85,6 +85,32 @@ func (s *Store) Due(ctx context.Context, owner string, now time.Time, after keys
 		[]any{owner, s.dialect.Time(now), s.dialect.Time(after.Time), after.ID, max(limit, 0)})
 }
 
+// Undelivered counts the outcomes that recovery has not finished with and that are
+// late by the cutoff, and returns the one created first. It needs no secret, and
+// reads only records that have a Due.
+//
+// No column holds the time of an outcome. Until recovery first comes, Due does, and
+// is not after Updated. Each visit then moves both, with Due ahead, which leaves
+// Created as the only time that a failing handler cannot keep young.
+func (s *Store) Undelivered(ctx context.Context, cutoff time.Time) (count int, oldest keystore.Summary, err error) {
+	var next keystore.Summary
+	fields := summaryFields(&next)
+	// The order is that of the partial index on due, which steers the planner to it.
+	err = s.db.Query(ctx, "SELECT "+summaryColumns+` FROM saferetry_operations o
+		WHERE due IS NOT NULL AND state NOT IN ('prepared', 'pending') AND (due < $1 OR (due > updated AND created < $2))
+		ORDER BY owner, due, id`, []any{s.dialect.Time(cutoff), s.dialect.Time(cutoff)}, func(row Row) error {
+		err := row.Scan(fields...)
+		if count++; count == 1 || next.Created.Before(oldest.Created) {
+			oldest = next
+		}
+		return err
+	})
+	if err != nil {
+		return 0, keystore.Summary{}, fmt.Errorf("keystore: look for undelivered outcomes: %w", err)
+	}
+	return count, oldest, nil
+}
+
 func (s *Store) summaries(ctx context.Context, query string, args []any) ([]keystore.Summary, error) {
 	var page []keystore.Summary
 	var next keystore.Summary

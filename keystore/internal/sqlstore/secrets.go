@@ -10,7 +10,7 @@ import (
 	"github.com/saferetry/saferetry/keystore"
 )
 
-// knownSecret is a row of saferetry_secrets: a secret that has been some process's
+// knownSecret is a row of saferetry_secrets: a secret that has been an application's
 // current one, and so may seal records.
 type knownSecret struct {
 	number  int64
@@ -34,16 +34,40 @@ func (s *Store) knownSecrets(ctx context.Context) (known []knownSecret, err erro
 	return known, nil
 }
 
-// checkSecrets refuses secrets that cannot open every record, and enters the
-// current one. In the usual case it reads one small table and writes nothing.
+// notCurrentError is a [keystore.ErrWrongSecret] without its advice, since passing
+// one more secret would not help.
+type notCurrentError struct{}
+
+func (notCurrentError) Unwrap() error { return keystore.ErrWrongSecret }
+func (notCurrentError) Error() string {
+	return "this is not the store's secret, or no longer: use the application's current secret; " +
+		"in a rotation, first deploy the application with the new secret as its current one"
+}
+
+// checkSecrets refuses secrets that cannot open every record, or that would seal
+// records which the application cannot open. It writes nothing.
 func (s *Store) checkSecrets(ctx context.Context) error {
+	known, err := s.knownSecrets(ctx)
+	if err != nil {
+		return err
+	}
+	current := s.codec.Labels()[0]
+	if !slices.ContainsFunc(known, func(k knownSecret) bool { return bytes.Equal(k.label, current) && !k.retired }) {
+		return notCurrentError{}
+	}
+	return s.checkMissing(ctx, known, false)
+}
+
+// enterSecret refuses secrets that cannot open every record, and enters the
+// current one. In the usual case it reads one small table and writes nothing.
+func (s *Store) enterSecret(ctx context.Context) error {
 	current := s.codec.Labels()[0]
 	for {
 		known, err := s.knownSecrets(ctx)
 		if err != nil {
 			return err
 		}
-		if err := s.checkMissing(ctx, known); err != nil {
+		if err := s.checkMissing(ctx, known, true); err != nil {
 			return err
 		}
 		next := int64(1)
@@ -68,7 +92,8 @@ func (s *Store) checkSecrets(ctx context.Context) error {
 }
 
 // checkMissing fails if a known secret that was not supplied is still needed.
-func (s *Store) checkMissing(ctx context.Context, known []knownSecret) error {
+// With forget, it deletes the retired ones that are not.
+func (s *Store) checkMissing(ctx context.Context, known []knownSecret, forget bool) error {
 	supplied := s.codec.Labels()
 	missing := slices.DeleteFunc(slices.Clone(known), func(k knownSecret) bool {
 		return slices.ContainsFunc(supplied, func(label []byte) bool { return bytes.Equal(label, k.label) })
@@ -85,7 +110,7 @@ func (s *Store) checkMissing(ctx context.Context, known []knownSecret) error {
 				id, k.label, keystore.ErrWrongSecret)
 		}
 		// One that is not retired may be the current secret of a running process.
-		if err == nil && k.retired {
+		if err == nil && k.retired && forget {
 			_, err = s.db.Exec(ctx, "DELETE FROM saferetry_secrets WHERE number = $1 AND retired", k.number)
 		}
 		if err != nil {

@@ -39,8 +39,9 @@ func Codec(secrets []string) (*keystore.Codec, error) {
 	return keystore.NewCodec(secrets[0], secrets[1:]...)
 }
 
-// Open checks the schema's version and the secrets, and starts the store.
-func Open(ctx context.Context, db Database, dialect Dialect, codec *keystore.Codec) (*Store, error) {
+// Open checks the schema's version and the secrets, and starts the store. Only an
+// application may introduce a secret; anyone else must seal with one that it has.
+func Open(ctx context.Context, db Database, dialect Dialect, codec *keystore.Codec, application bool) (*Store, error) {
 	var version int
 	if _, err := One(ctx, db, "SELECT coalesce(max(version), 0) FROM saferetry_schema", nil, &version); err != nil {
 		return nil, fmt.Errorf("read the schema's version: %w", err)
@@ -52,7 +53,11 @@ func Open(ctx context.Context, db Database, dialect Dialect, codec *keystore.Cod
 	}
 	s := &Store{db: db, dialect: dialect, codec: codec}
 	if codec != nil {
-		if err := s.checkSecrets(ctx); err != nil {
+		check := s.checkSecrets
+		if application {
+			check = s.enterSecret
+		}
+		if err := check(ctx); err != nil {
 			return nil, err
 		}
 	}
