@@ -21,7 +21,11 @@ const recoveryLag = time.Minute
 func advise(r *keystore.Record, now time.Time) (steps []step) {
 	switch r.State {
 	case keystore.Succeeded:
-		steps = []step{{Text: "Nothing: the provider accepted it, and it is never sent again. For what became of it since, such as whether the money arrived, ask the provider."}}
+		how := "the provider accepted it"
+		if r.Reason == keystore.Resolved {
+			how = "it was recorded as having happened, by hand or by the reconciler"
+		}
+		steps = []step{{Text: "Nothing: " + how + ", and it is never sent again. For what became of it since, such as whether the money arrived, ask the provider."}}
 	case keystore.Failed:
 		steps = []step{{Text: failures[r.Reason]}}
 	case keystore.Prepared:

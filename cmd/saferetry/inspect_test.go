@@ -40,6 +40,32 @@ func TestStatusNeedsNoSecret(t *testing.T) {
 	})
 }
 
+func TestStatusFlagsOutcomesThatNeverReachTheHandler(t *testing.T) {
+	onBothStores(t, func(s *site) {
+		now := time.Now()
+		old := now.Add(-3 * time.Hour)
+		save := func(id string, state keystore.State, created, updated, due time.Time) {
+			require.NoError(s, s.store.Save(s.Context(), keystore.Record{ID: id, Version: 1, State: state, Created: created, Updated: updated, Due: due}))
+		}
+		monitor := s.with(envSecret + "=")
+		save("delivered", keystore.Succeeded, old, old, time.Time{})
+		save("just-resolved", keystore.Succeeded, old, now, now)
+		save("young-and-failing", keystore.Failed, now, now, now.Add(time.Minute))
+		monitor.run(exitOK, "status")
+
+		save("handler-fails", keystore.Succeeded, old.Add(-time.Hour), now, now.Add(time.Minute))
+		monitor.run(exitAttention, "status").says("1 with an outcome", "saferetry show handler-fails")
+		save("nobody-recovers", keystore.Failed, old, old, old)
+		monitor.run(exitOK, "status", "--max-age", "5h")
+		save("unknown", keystore.Unknown, old, old, old)
+		save("no-outcome", keystore.Pending, old, old, old)
+		var v statusView
+		monitor.run(exitAttention, "status", "--json").decode(&v)
+		assert.Equal(s, 3, v.UndeliveredCount)
+		assert.Equal(s, "handler-fails", v.OldestUndelivered.ID)
+	})
+}
+
 func TestListFilters(t *testing.T) {
 	onBothStores(t, func(s *site) {
 		for i, r := range []keystore.Record{
@@ -92,7 +118,7 @@ func TestShow(t *testing.T) {
 		})
 		require.ErrorIs(s, err, saferetry.ErrUnknown)
 
-		s.run(exitOK, "show", " paid ").says("paid: it HAPPENED", "attempt 1 done 201")
+		s.run(exitOK, "show", " paid ").says("paid: it HAPPENED", "attempt 1 done 201", "the provider accepted it")
 		s.run(exitOK, "show", "declined").says("it did NOT happen", "402")
 		s.run(exitOK, "show", "lost").says("it MAY have happened", "SAFERETRY_CREDENTIAL_VELLUS", "saferetry resume lost")
 		s.run(exitOK, "show", "prepared").says("NOT happened YET", "To cancel it")
@@ -173,7 +199,13 @@ func TestAPasswordIsRefusedInAFlagAndNeverPrinted(t *testing.T) {
 		assert.NotContains(t, s.run(exitUsage, "status", "--store", where).all(), "hunter2", form)
 		assert.NotContains(t, s.run(exitUsage, "status", where).all(), "hunter2", form)
 	}
-	assert.NotContains(t, s.with(envStore+"=postgres://app:hunter2@"+host+"/db").run(exitFault, "status").all(), "hunter2")
+	for _, slip := range []string{"/db&password=hunter2", "/db&sslmode=disable&Password=hunter2", "/db;password=hunter2", "/db?user=app?password%3Dhunter2"} {
+		where := "postgres://" + host + slip
+		assert.NotContains(t, s.with(envStore+"="+where).run(exitUsage, "status").says("put ? before").all(), "hunter2", slip)
+		assert.NotContains(t, s.run(exitUsage, "status", "--store", where).all(), "hunter2", slip)
+	}
+	refused := s.with(envStore+"=postgres://app:hunter2@"+host+"/db").run(exitFault, "status").says("; " + host).all()
+	assert.NotRegexp(t, `hunter2|\\[nt]|\n.`, refused, "each try is named, on one line")
 	assert.NotContains(t, s.with(envStore+"=postgres://app:hunter2@"+host+"x/db").run(exitUsage, "status").all(), "hunter2")
 	assert.NotContains(t, s.run(exitUsage, "status", "--secret=hunter2").all(), "hunter2")
 	assert.False(t, mayHoldPassword("postgres://app@"+host+"/db?sslmode=disable"))

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/spf13/cobra"
 )
 
@@ -44,7 +45,11 @@ func (a *app) execute(ctx context.Context) int {
 		return exitUsage
 	}
 	if e.err != nil {
-		a.notes.line("saferetry: %s", strings.TrimPrefix(e.err.Error(), "saferetry: "))
+		text := strings.TrimPrefix(e.err.Error(), "saferetry: ")
+		if errors.As(e.err, new(*pgconn.ConnectError)) { // it has a line for each try
+			text = strings.NewReplacer(":\n\t", ": ", "\n\t", "; ", "\n", "; ").Replace(text)
+		}
+		a.notes.line("saferetry: %s", text)
 	}
 	return e.code
 }
@@ -96,6 +101,19 @@ func noArgs(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%s takes no argument; the store goes in --store or %s", cmd.Name(), envStore)
 	}
 	return nil
+}
+
+// notBlank refuses these flags when they are given empty, as by a variable that is
+// not set, since that would read as leaving them out.
+func notBlank(names ...string) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		for _, name := range names {
+			if f := cmd.Flag(name); f.Changed && strings.TrimSpace(f.Value.String()) == "" {
+				return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
+			}
+		}
+		return nil
+	}
 }
 
 func oneID(cmd *cobra.Command, args []string) error {

@@ -29,6 +29,8 @@ func foldName(name string) string { return strings.ToLower(nameSeparators.Replac
 func providerNamed(ctx context.Context, s store, typed string) (string, error) {
 	if typed == "" {
 		return "", nil
+	} else if foldName(typed) == "" { // as a filter, that would select every provider
+		return "", fail(exitUsage, "no provider is called %q", typed)
 	}
 	for _, name := range []string{typed, foldName(typed)} { // spares the count, which reads every record
 		if page, err := s.Page(ctx, keystore.Filter{Provider: name}, keystore.Cursor{}, 1); err != nil || len(page) > 0 {

@@ -33,6 +33,7 @@ operation is never touched.
 It counts and asks first. It can be stopped and run again.`,
 		Example: "  saferetry purge --older-than 90d --dry-run\n  saferetry purge --older-than 2027-01-31 --yes",
 		Args:    noArgs,
+		PreRunE: notBlank("provider"),
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			ask := !yes && !o.DryRun
 			if o.Before = before.Time; o.Before.IsZero() {

@@ -37,6 +37,7 @@ It shows the operation and asks first. If the operation changes before you answe
 nothing is recorded. A wrong --did-not-happen leads to a duplicate.`,
 		Example: `  saferetry resolve order-42/charge --happened --note "Vellus ticket 8812: captured"`,
 		Args:    oneID,
+		PreRunE: notBlank("resource", "revision"),
 		RunE: a.run(func(ctx context.Context, args []string) error {
 			res, err := o.resolution()
 			if err != nil {
@@ -99,6 +100,8 @@ func readResource(path string) ([]byte, error) {
 		return nil, fmt.Errorf("the resource is over the limit of %d bytes", maxResource)
 	case !json.Valid([]byte(text)):
 		return nil, fmt.Errorf("%q does not hold JSON in UTF-8", path)
+	case strings.TrimSpace(text) == "null":
+		return nil, fmt.Errorf("%q holds only null: give the provider's JSON, or leave --resource out", path)
 	default:
 		return []byte(text), nil
 	}
@@ -132,6 +135,8 @@ func (a *app) settle(ctx context.Context, s store, id string, res saferetry.Reso
 	rehearsal := asSeen
 	rehearsal.saving = func(*keystore.Record) error { return errRehearsed }
 	switch _, err := saferetry.Resolve(ctx, rehearsal, seen.ID, res); {
+	case err == nil && res.Resource != nil:
+		return fail(exitRefused, "%q was NOT stored: the operation had succeeded already, and keeps the answer that it has", o.resource)
 	case err == nil:
 		a.printResolved(&seen, "It had succeeded already, so nothing was changed.")
 		return nil

@@ -20,8 +20,12 @@ func TestResolveHappenedReachesTheApplication(t *testing.T) {
 		hears := s.recover(payments.Client)
 		require.ErrorIs(s, pay("order-42", sandbox.CrashAfter()), saferetry.ErrUnknown)
 		resource := filepath.Join(s.TempDir(), "payment.json")
-		require.NoError(s, os.WriteFile(resource, []byte("\ufeff"+`{"id":"p1"}`), 0o600))
 		args := []string{"resolve", "order-42", "--happened", "--note", "ticket 8812", "--by", "on-call", "--resource", resource}
+		require.NoError(s, os.WriteFile(resource, []byte("null\n"), 0o600))
+		s.run(exitUsage, append(args, "--yes")...).says("only null")
+		s.run(exitUsage, append(args, "--yes", "--resource", "")...).says("--resource is empty")
+		require.NoError(s, os.WriteFile(resource, []byte("\ufeff"+`{"id":"p1"}`), 0o600))
+		s.run(exitUsage, append(args, "--yes", "--revision", "")...).says("--revision is empty")
 
 		s.run(exitUsage, args...).says("no terminal", "--yes")
 		s.run(exitUsage, "resolve", "order-42", "--happened", "--yes", "--note", "...").says("--note")
@@ -35,8 +39,9 @@ func TestResolveHappenedReachesTheApplication(t *testing.T) {
 		hears("order-42", keystore.Succeeded)
 		assert.JSONEq(s, `{"id":"p1"}`, string(must(payments.Create(s.Context(), "order-42", payment)).Body))
 		assert.Len(s, fake.Ledger(), 1)
-		s.run(exitOK, "show", "order-42").says("resolved happened on-call: ticket 8812")
-		s.run(exitOK, append(args, "--yes")...).says("nothing was changed")
+		s.run(exitOK, "show", "order-42").says("resolved happened on-call: ticket 8812", "by hand or by the reconciler")
+		s.run(exitRefused, append(args, "--yes")...).says("NOT stored")
+		s.run(exitOK, "resolve", "order-42", "--happened", "--note", "n", "--yes").says("nothing was changed")
 		s.run(exitRefused, "resolve", "order-42", "--did-not-happen", "--note", "n", "--yes").says("never undone")
 	})
 }

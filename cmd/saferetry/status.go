@@ -18,11 +18,13 @@ import (
 const expiringShown = 10
 
 type statusView struct {
-	Counts        map[string]map[keystore.State]int64 `json:"counts"`
-	OldestOpen    *summaryView                        `json:"oldest_open"`
-	ExpiringCount int                                 `json:"expiring_count"`
-	Expiring      []summaryView                       `json:"expiring"`
-	Attention     []string                            `json:"attention"`
+	Counts            map[string]map[keystore.State]int64 `json:"counts"`
+	OldestOpen        *summaryView                        `json:"oldest_open"`
+	ExpiringCount     int                                 `json:"expiring_count"`
+	Expiring          []summaryView                       `json:"expiring"`
+	UndeliveredCount  int                                 `json:"undelivered_count"`
+	OldestUndelivered *summaryView                        `json:"oldest_undelivered"`
+	Attention         []string                            `json:"attention"`
 }
 
 func (a *app) status() *cobra.Command {
@@ -33,8 +35,9 @@ func (a *app) status() *cobra.Command {
 		Long: `Count operations by provider and state, and name the oldest open one and the keys
 near expiry. It needs no secret.
 
-The exit code is 3 if an operation is unknown, has been open for too long, or is
-pending under a key that is near expiry.`,
+The exit code is 3 if an operation is unknown, has been open for too long, is
+pending under a key that is near expiry, or has an outcome that is late in reaching
+the application's Recover handler.`,
 		Args: noArgs,
 		RunE: a.run(func(ctx context.Context, _ []string) error {
 			s, err := a.open(ctx, readableOnly)
@@ -43,7 +46,7 @@ pending under a key that is near expiry.`,
 			}
 			defer s.Close()
 			now := time.Now()
-			v, err := survey(ctx, s, now.Add(near.Duration))
+			v, err := survey(ctx, s, now.Add(-tooOld.Duration), now.Add(near.Duration))
 			if err != nil {
 				return err
 			}
@@ -59,7 +62,7 @@ pending under a key that is near expiry.`,
 			return nil
 		}),
 	}
-	cmd.Flags().Var(&tooOld, "max-age", "an operation open for longer needs attention")
+	cmd.Flags().Var(&tooOld, "max-age", "an operation open, or an outcome undelivered, for longer needs attention")
 	cmd.Flags().Var(&near, "expiring-within", "a pending key that expires this soon needs attention")
 	return cmd
 }
@@ -68,7 +71,7 @@ func openStates() []keystore.State {
 	return slices.DeleteFunc(keystore.States(), keystore.State.Settled)
 }
 
-func survey(ctx context.Context, s store, horizon time.Time) (*statusView, error) {
+func survey(ctx context.Context, s store, cutoff, horizon time.Time) (*statusView, error) {
 	v := &statusView{Counts: map[string]map[keystore.State]int64{}, Expiring: []summaryView{}, Attention: []string{}}
 	tallies, err := s.Count(ctx)
 	if err != nil {
@@ -82,6 +85,12 @@ func survey(ctx context.Context, s store, horizon time.Time) (*statusView, error
 			}
 		}
 		v.Counts[t.Provider][t.State] = t.Count
+	}
+	late, oldest, err := s.Undelivered(ctx, cutoff)
+	if err != nil {
+		return nil, err
+	} else if late > 0 {
+		v.UndeliveredCount, v.OldestUndelivered = late, new(viewOfSummary(oldest))
 	}
 	for op, err := range keystore.List(ctx, s, keystore.Filter{States: openStates()}) {
 		if err != nil {
@@ -110,6 +119,9 @@ func (v *statusView) judge(now time.Time, tooOld, near time.Duration) {
 	}
 	if v.ExpiringCount > 0 {
 		v.Attention = append(v.Attention, fmt.Sprintf("%d pending with less than %s left to resend: saferetry list --state pending", v.ExpiringCount, span(near)))
+	}
+	if o := v.OldestUndelivered; o != nil {
+		v.Attention = append(v.Attention, fmt.Sprintf("%d with an outcome that the application's Recover has yet to accept; the oldest: %s", v.UndeliveredCount, commandFor("show", o.ID, "")))
 	}
 	if o := v.OldestOpen; o != nil && now.Sub(o.Created) > tooOld {
 		v.Attention = append(v.Attention, fmt.Sprintf("the oldest has been open for %s: %s", span(now.Sub(o.Created)), commandFor("show", o.ID, "")))

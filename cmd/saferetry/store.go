@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/saferetry/saferetry/keystore"
@@ -30,6 +31,7 @@ const (
 type store interface {
 	keystore.Catalog
 	Summary(ctx context.Context, id string) (keystore.Summary, error)
+	Undelivered(ctx context.Context, cutoff time.Time) (count int, oldest keystore.Summary, err error)
 	Reseal(ctx context.Context, progress func(keystore.ResealResult)) (keystore.ResealResult, error)
 	Close() error
 }
@@ -104,6 +106,9 @@ func openPostgres(ctx context.Context, address string, fromFlag bool, keys []str
 	if err != nil { // its text quotes the URL
 		return nil, fail(exitUsage, "the PostgreSQL URL is not valid: check its port and parameters, and percent-encode any symbol in its password")
 	}
+	if strayPassword(&config.ConnConfig.Config) {
+		return nil, fail(exitUsage, `the PostgreSQL URL has "password=" inside another part: put ? before its first parameter, and & before each later one`)
+	}
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, connectTimeout)
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
@@ -127,6 +132,16 @@ func mayHoldPassword(address string) bool {
 	_, query, _ := strings.Cut(rest, "?")
 	values, _ := url.ParseQuery(query)
 	return values.Has("password") || values.Has("sslpassword")
+}
+
+// strayPassword reports whether a wrong separator has made a password part of a
+// setting that errors quote.
+func strayPassword(c *pgconn.Config) bool {
+	quoted := fmt.Sprint(c.Host, c.User, c.Database, c.RuntimeParams)
+	for _, fallback := range c.Fallbacks {
+		quoted += fallback.Host
+	}
+	return strings.Contains(strings.ToLower(quoted), "password=")
 }
 
 // pooledStore owns its pool.

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/saferetry/saferetry/keystore"
+	"github.com/saferetry/saferetry/sandbox"
 )
 
 func TestPurge(t *testing.T) {
@@ -35,6 +36,9 @@ func TestPurge(t *testing.T) {
 		s.run(exitUsage, "purge", "--older-than", "6m", "--yes").says("months")
 		s.run(exitUsage, "purge", "--older-than", "2999-01-31", "--yes").says("future")
 		s.run(exitOK, "purge", "--older-than", "90d", "--provider", "xfin", "--yes").says("Purged 0 succeeded and 0 failed")
+		for _, blank := range []string{"", " ", "-"} {
+			s.run(exitUsage, "purge", "--older-than", "90d", "--provider", blank, "--yes").says("provider")
+		}
 		s.asked("purge", "--older-than", "90d")("no").exits(exitRefused).says("Purge 1 succeeded and 1 failed")
 		require.False(s, s.record("old").Purged)
 
@@ -65,7 +69,21 @@ func TestSecretAndReseal(t *testing.T) {
 		var v resealView
 		rotated.with(envOlderSecret+"="+otherSecret, envOlderSecret+"_2="+testSecret).run(exitOK, "reseal", "--json").decode(&v)
 		assert.Equal(s, resealView{Examined: 2, Resealed: 1}, v)
+		s.with(envOlderSecret+"="+fresh).run(exitFault, "reseal").says("current secret") // the retired one
 		rotated.run(exitOK, "show", "order-1").says("attempt 1")
 		assert.Equal(s, keystore.Succeeded, must(s.open(strings.TrimSpace(fresh)).Load(s.Context(), "order-1")).State)
+	})
+}
+
+func TestTheCommandNeverIntroducesASecret(t *testing.T) {
+	onBothStores(t, func(s *site) {
+		_, _, pay := s.vellus()
+		require.Error(s, pay("x", sandbox.CrashAfter()))
+		s.open(testSecret, otherSecret) // the first step of a rotation is not enough
+		early := s.with(envSecret+"="+otherSecret, envOlderSecret+"="+testSecret)
+		for _, args := range []string{"show x", "resolve x --happened --note n --yes", "resume x", "purge --older-than 1d --yes", "reseal"} {
+			early.run(exitFault, strings.Fields(args)...).says("application's current secret", "first deploy", "check "+envSecret)
+		}
+		assert.Equal(s, keystore.Unknown, must(s.open(testSecret).Load(s.Context(), "x")).State)
 	})
 }
