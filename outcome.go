@@ -81,8 +81,9 @@ func (k *keyedCall) report(stopped error) (reply, error) {
 		if e.Err = errors.Join(stopped, k.last.err); k.last.response != nil && k.stale {
 			e.Response = k.last.response
 		}
-		e.anonymous = k.intent.anonymous
 	}
+	// Even unsent, a record that may have been stored can be resumed, beside a repeat's new key.
+	e.anonymous = k.intent.anonymous && (k.last != nil || k.stale)
 	if !k.intent.matches(r) {
 		e.Response, e.Key = nil, "" // they belong to the request that failed before this one
 	}

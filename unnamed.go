@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/saferetry/saferetry/keystore"
 )
 
 const (
@@ -32,7 +34,7 @@ var errTwin = errors.New("an identical request, also with no ID and no key, was 
 // runUnnamed runs a call that has no ID and no key, unless its twin is in doubt.
 func (t *Transport) runUnnamed(ctx context.Context, k *keyedCall) (reply, error) {
 	if id, ok := t.unnamed.twin(k.intent.fingerprint); ok {
-		if r, err := t.config.Store.Load(ctx, id); err != nil || !r.State.Settled() {
+		if r, err := t.config.Store.Load(ctx, id); !errors.Is(err, keystore.ErrNotFound) && !r.State.Settled() {
 			return reply{}, &Error{
 				Info: Info{ID: id, Key: r.Key, State: r.State, Attempts: r.Attempts}, Response: r.Response, Err: errTwin,
 				subject: "operation " + strconv.Quote(id), outcome: ErrUnknown, reason: r.Reason, anonymous: true,

@@ -1,9 +1,11 @@
 package saferetry_test
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/saferetry/saferetry"
+	"github.com/saferetry/saferetry/keystore"
 	"github.com/saferetry/saferetry/sandbox"
 )
 
@@ -50,4 +53,31 @@ func TestTwinOfAnUnnamedRequestInDoubtIsNotSent(t *testing.T) {
 			})
 		})
 	}
+}
+
+// unacknowledged stores the first write, and reports an error for it.
+type unacknowledged struct {
+	keystore.Store
+	done atomic.Bool
+}
+
+func (s *unacknowledged) Save(ctx context.Context, r keystore.Record) error {
+	if err := s.Store.Save(ctx, r); err != nil || s.done.Swap(true) {
+		return err
+	}
+	return errors.New("the connection broke after the commit")
+}
+
+func TestUnnamedRequestThatMayBeStoredIsNotSafeToRepeat(t *testing.T) {
+	recRun(t, func(r *recRig) {
+		r.config.Store = &unacknowledged{Store: r.store}
+		c := r.client()
+		_, err := (&http.Client{Transport: c.Transport()}).Post(sandbox.URL+"/api/salons/s1/appointments", "application/json", strings.NewReader("{}")) //nolint:bodyclose // it fails
+		require.ErrorIs(r, err, saferetry.ErrUnknown)
+		r.assertCounts(0, 0)
+		failure, _ := errors.AsType[*saferetry.Error](err)
+		_, err = c.Resume(r.Context(), failure.ID)
+		require.NoError(r, err)
+		r.assertCounts(1, 1)
+	})
 }
