@@ -250,6 +250,24 @@ func TestRecoverTellsOfOneOperationInOrder(t *testing.T) {
 	})
 }
 
+func TestRecoverTellsOfASecondOutcomeThatLooksLikeTheFirst(t *testing.T) {
+	recRun(t, func(r *recRig) {
+		r.config.Recovery.SendWithin = time.Second
+		r.prepare("op")
+		var again sync.Once
+		r.recoverFor(5*time.Minute, 1, func(ctx context.Context, record keystore.Record) error {
+			again.Do(func() { // while the handler runs, it is prepared again and expires again
+				r.prepare("op")
+				time.Sleep(5 * time.Second)
+				_, err := r.book("op")
+				assert.ErrorIs(r, err, saferetry.ErrFailed)
+			})
+			return r.hear(ctx, record)
+		})
+		assert.Equal(r, recStates(keystore.Failed, keystore.Failed), r.heard["op"])
+	})
+}
+
 func TestRecoverDoesNotFloodAFailingCredentialSource(t *testing.T) {
 	recRun(t, func(r *recRig) {
 		for i := range 1000 {

@@ -89,7 +89,7 @@ func delivered(r keystore.Record, told *keystore.Record, accepted bool, now, aga
 		return r, errUnchanged // a sender, or another worker, has it now
 	}
 	r.Recovery.HeldUntil = time.Time{}
-	if r.State != told.State || r.Reason != told.Reason || r.Key != told.Key || r.Attempts != told.Attempts || r.Recovery.Owed != told.Recovery.Owed {
+	if r.Version != told.Version { // even an outcome that looks the same may be a new one
 		return schedule(r, now), nil
 	}
 	r.Recovery.Owed = r.Recovery.Owed && !accepted
