@@ -4,7 +4,9 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 )
 
 // Catalog is a store that can also find and delete records, which recovery,
@@ -46,6 +48,9 @@ type Filter struct {
 	Since      time.Time // created at or after
 	Before     time.Time // created before
 	SkipPurged bool      // leave tombstones out
+	// Contains is text that the ID or the key must hold, with ASCII letters in any
+	// case. No index serves it: the store reads what the other fields select.
+	Contains string
 }
 
 func (f Filter) matches(s Summary) bool {
@@ -53,7 +58,18 @@ func (f Filter) matches(s Summary) bool {
 		(f.Provider == "" || f.Provider == s.Provider) &&
 		!s.Created.Before(f.Since) &&
 		(f.Before.IsZero() || s.Created.Before(f.Before)) &&
-		(!f.SkipPurged || !s.Purged)
+		(!f.SkipPurged || !s.Purged) &&
+		(f.Contains == "" || holds(s.ID, f.Contains) || holds(s.Key, f.Contains))
+}
+
+func holds(s, part string) bool {
+	lower := func(r rune) rune {
+		if r > unicode.MaxASCII {
+			return r
+		}
+		return unicode.ToLower(r)
+	}
+	return strings.Contains(strings.Map(lower, s), strings.Map(lower, part))
 }
 
 // Tally counts one provider's records in one state.
@@ -70,8 +86,12 @@ const pageSize = 256
 // and holds no lock in between, so the loop may use the store. An error ends it.
 func List(ctx context.Context, c Catalog, f Filter) iter.Seq2[Summary, error] {
 	return func(yield func(Summary, error) bool) {
+		size := pageSize
+		if f.Contains != "" {
+			size *= 64 // each page may cost a pass over the store
+		}
 		for after := (Cursor{}); ; {
-			page, err := c.Page(ctx, f, after, pageSize)
+			page, err := c.Page(ctx, f, after, size)
 			if err != nil {
 				yield(Summary{}, err)
 				return
@@ -82,7 +102,7 @@ func List(ctx context.Context, c Catalog, f Filter) iter.Seq2[Summary, error] {
 				}
 				after = Cursor{s.Created, s.ID}
 			}
-			if len(page) < pageSize {
+			if len(page) < size {
 				return
 			}
 		}

@@ -118,7 +118,7 @@ func (m *Memory) Delete(ctx context.Context, s Summary) error {
 	return nil
 }
 
-// brief is the part of a row's summary that a Filter looks at.
+// brief is the part of a row's summary that most filters look at.
 func (m *Memory) brief(r row) Summary {
 	k := m.kinds[r.kind]
 	return Summary{Provider: k.provider, State: k.state, Purged: k.purged, Created: time.UnixMicro(r.created).UTC()}
@@ -128,7 +128,12 @@ func (m *Memory) brief(r row) Summary {
 func (m *Memory) Page(ctx context.Context, f Filter, after Cursor, limit int) ([]Summary, error) {
 	return m.first(ctx, after, limit, func(yield func(Cursor) bool) {
 		for id, r := range m.rows {
-			if s := m.brief(r); f.matches(s) && !yield(Cursor{s.Created, id}) {
+			s := m.brief(r)
+			if f.Contains != "" {
+				whole, _ := decode(id, r.data) // Save wrote it
+				s = whole.Summary()
+			}
+			if f.matches(s) && !yield(Cursor{time.UnixMicro(r.created), id}) {
 				return
 			}
 		}

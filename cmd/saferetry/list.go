@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -80,6 +81,9 @@ func (a *app) printList(ctx context.Context, s store, f keystore.Filter, text st
 			a.out.table(rows)
 			rows = rows[:1]
 		}
+	}
+	if !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
+		f.Contains = text // the store folds only ASCII letters
 	}
 	var listed uint
 	for op, err := range keystore.List(ctx, s, f) {

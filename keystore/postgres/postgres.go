@@ -31,9 +31,10 @@ func Schema() string { return schema }
 const schemaLock = "8313473824193475700"
 
 var dialect = sqlstore.Dialect{
-	Time:    func(t time.Time) any { return t.Truncate(time.Microsecond) },
-	Lateral: "CROSS JOIN LATERAL (SELECT * FROM saferetry_operations %s) o",
-	Pace:    sqlstore.Pace{Lanes: 2, Direct: true},
+	Time:     func(t time.Time) any { return t.Truncate(time.Microsecond) },
+	Lateral:  "CROSS JOIN LATERAL (SELECT * FROM saferetry_operations %s) o",
+	Bytewise: ` COLLATE "C"`,
+	Pace:     sqlstore.Pace{Lanes: 2, Direct: true},
 }
 
 type catalog = sqlstore.Store

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -69,6 +70,11 @@ func page(s *suite) {
 	check(keystore.Filter{States: states{"no such' state"}}, func(summary) bool { return false })
 	check(keystore.Filter{Provider: "xfin"}, func(r summary) bool { return r.Provider == "xfin" })
 	check(keystore.Filter{Provider: "x%"}, func(summary) bool { return false })
+	for _, part := range []string{all[1].ID, all[2].Key[1:], "%", "_", "!", "\x00"} {
+		check(keystore.Filter{Contains: strings.ToUpper(part)}, func(r summary) bool {
+			return strings.Contains(strings.ToLower(r.ID+" "+r.Key), strings.ToLower(part))
+		})
+	}
 	check(keystore.Filter{SkipPurged: true}, func(r summary) bool { return !r.Purged })
 	check(keystore.Filter{Since: at(3)}, func(r summary) bool { return !r.Created.Before(at(3)) })
 	check(keystore.Filter{Before: at(3)}, func(r summary) bool { return r.Created.Before(at(3)) })

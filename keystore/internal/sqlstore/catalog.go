@@ -41,7 +41,7 @@ func runs(f keystore.Filter, p *params) string {
 			kinds = append(kinds, fmt.Sprintf("('%s', true)", state))
 		}
 	}
-	if len(kinds) == 0 || !isText(f.Provider) {
+	if len(kinds) == 0 || !isText(f.Provider) || !isText(f.Contains) {
 		return ""
 	}
 	providers := allProviders
@@ -52,6 +52,8 @@ func runs(f keystore.Filter, p *params) string {
 }
 
 const inRun = "WHERE provider = providers.name AND state = kinds.state AND purged = kinds.purged"
+
+var likeLiteral = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 
 // roundUp makes a bound select the same whole microseconds as t does.
 func roundUp(t time.Time) time.Time {
@@ -72,6 +74,10 @@ func (s *Store) Page(ctx context.Context, f keystore.Filter, after keystore.Curs
 	head := inRun + fmt.Sprintf(" AND (created, id) > (%s, %s)", p.add(s.dialect.Time(after.Time)), p.add(after.ID))
 	if !f.Before.IsZero() {
 		head += " AND created < " + p.add(s.dialect.Time(roundUp(f.Before)))
+	}
+	if f.Contains != "" {
+		like := ` LIKE lower(CAST(` + p.add("%"+likeLiteral.Replace(f.Contains)+"%") + ` AS text)` + s.dialect.Bytewise + `) ESCAPE '!'`
+		head += " AND (lower(id)" + like + " OR lower(key)" + like + ")"
 	}
 	first := " LIMIT " + p.add(limit)
 	return s.summaries(ctx, with+"SELECT "+summaryColumns+" FROM providers CROSS JOIN kinds "+

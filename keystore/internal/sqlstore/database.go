@@ -29,6 +29,8 @@ type Dialect struct {
 	// Lateral is a join, named o, of the operations that the clauses in place of %s
 	// select. The clauses refer to the tables before the join.
 	Lateral string
+	// Bytewise follows a text value, so that lower() changes only its ASCII letters.
+	Bytewise string
 	// Pace is for new writes.
 	Pace Pace
 }
