@@ -56,5 +56,17 @@ func newDatabase(pool *pgxpool.Pool) *database {
 	return &database{querier{pool, statelessMode(pool.Config().ConnConfig)}, pool}
 }
 
+// walking rules out the plans that go wrong where rows change state quickly. A bitmap
+// scan visits the same dead rows at every poll, since only an index scan marks them,
+// and compiling a page's query takes ten times as long as running it.
+var walking = pgx.TxOptions{BeginQuery: `BEGIN READ ONLY;
+	SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0`}
+
+func (d *database) Walk(ctx context.Context, query string, args []any, each func(sqlstore.Row) error) error {
+	return pgx.BeginTxFunc(ctx, d.pool, walking, func(tx pgx.Tx) error {
+		return querier{tx, d.mode}.Query(ctx, query, args, each)
+	})
+}
+
 // Held says no: the write function finds out.
 func (*database) Held(string) bool { return false }

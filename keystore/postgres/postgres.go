@@ -33,6 +33,8 @@ const schemaLock = "8313473824193475700"
 var dialect = sqlstore.Dialect{
 	Time:     func(t time.Time) any { return t.Truncate(time.Microsecond) },
 	Lateral:  "CROSS JOIN LATERAL (SELECT * FROM saferetry_operations %s) o",
+	Indexed:  "date_bin('10 ms', CAST(%s AS timestamptz), TIMESTAMPTZ 'epoch')",
+	Head:     " ORDER BY %s FETCH FIRST (CAST(%s AS bigint)) ROWS WITH TIES",
 	Bytewise: ` COLLATE "C"`,
 	Pace:     sqlstore.Pace{Lanes: 2, Direct: true},
 }

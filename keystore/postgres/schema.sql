@@ -19,8 +19,12 @@ CREATE TABLE IF NOT EXISTS saferetry_operations (
 );
 -- Ciphertext does not compress.
 ALTER TABLE saferetry_operations ALTER sealed SET STORAGE EXTERNAL;
-CREATE INDEX IF NOT EXISTS saferetry_operations_list ON saferetry_operations (provider, state, purged, created, id);
-CREATE INDEX IF NOT EXISTS saferetry_operations_due ON saferetry_operations (owner, due, id) WHERE due IS NOT NULL;
+-- Queries step over dead entries until the next vacuum. With times rounded, the entries
+-- of a busy moment are equal, and PostgreSQL packs them into far fewer pages.
+CREATE INDEX IF NOT EXISTS saferetry_operations_list ON saferetry_operations
+    (provider, state, purged, date_bin('10 ms', created, TIMESTAMPTZ 'epoch'));
+CREATE INDEX IF NOT EXISTS saferetry_operations_due ON saferetry_operations
+    (owner, date_bin('10 ms', due, TIMESTAMPTZ 'epoch')) WHERE due IS NOT NULL;
 
 CREATE TABLE IF NOT EXISTS saferetry_secrets (
     number  bigint  PRIMARY KEY,

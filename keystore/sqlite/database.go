@@ -30,6 +30,10 @@ func newDatabase(pool *sql.DB) *database {
 	return &database{Std: sqlstore.Std{DB: pool}, pool: pool}
 }
 
+func (d *database) Walk(ctx context.Context, query string, args []any, each func(sqlstore.Row) error) error {
+	return d.Query(ctx, query, args, each)
+}
+
 func (d *database) Commit(_ context.Context, batch []*sqlstore.Write) (err error) {
 	d.writing.Lock()
 	defer d.writing.Unlock()

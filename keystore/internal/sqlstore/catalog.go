@@ -4,54 +4,30 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/saferetry/saferetry/keystore"
 )
 
-// One index serves every listing: (provider, state, purged, created, id). Each
-// combination of its first three columns is a run in order of creation. A page
+// One index serves every listing: provider, state, purged, then the time of creation.
+// Each combination of its first three columns is a run in order of creation. A page
 // takes the head of each run that the filter allows and merges them, so its cost
 // does not depend on how many records the filter leaves out.
 
-// allProviders finds the distinct providers with one index lookup each.
-const allProviders = `SELECT min(provider) FROM saferetry_operations UNION ALL
-	SELECT (SELECT min(provider) FROM saferetry_operations WHERE provider > name) FROM providers WHERE name IS NOT NULL`
+// allProviders is a table, providers(name), found with one index lookup a row.
+const allProviders = `providers(name) AS (SELECT min(provider) FROM saferetry_operations UNION ALL
+	SELECT (SELECT min(provider) FROM saferetry_operations WHERE provider > name) FROM providers WHERE name IS NOT NULL)`
 
-// params collects the parameters of a query.
-type params []any
-
-func (p *params) add(value any) string {
-	*p = append(*p, value)
-	return "$" + strconv.Itoa(len(*p))
-}
-
-// runs returns a WITH clause for the tables providers(name) and kinds(state,
-// purged), whose product is the runs that f allows; or "" if it allows none.
-func runs(f keystore.Filter, p *params) string {
-	var kinds []string
+// known returns the states that exist among those asked for, as SQL; all if none was.
+func known(asked []keystore.State) (literals []string) {
 	for _, state := range keystore.States() {
-		if len(f.States) > 0 && !slices.Contains(f.States, state) {
-			continue
-		}
-		kinds = append(kinds, fmt.Sprintf("('%s', false)", state))
-		if !f.SkipPurged {
-			kinds = append(kinds, fmt.Sprintf("('%s', true)", state))
+		if len(asked) == 0 || slices.Contains(asked, state) {
+			literals = append(literals, "'"+string(state)+"'")
 		}
 	}
-	if len(kinds) == 0 || !isText(f.Provider) || !isText(f.Contains) {
-		return ""
-	}
-	providers := allProviders
-	if f.Provider != "" {
-		providers = "SELECT CAST(" + p.add(f.Provider) + " AS text)"
-	}
-	return "WITH RECURSIVE providers(name) AS (" + providers + "), kinds(state, purged) AS (VALUES " + strings.Join(kinds, ", ") + ") "
+	return literals
 }
-
-const inRun = "WHERE provider = providers.name AND state = kinds.state AND purged = kinds.purged"
 
 var likeLiteral = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 
@@ -62,33 +38,68 @@ func roundUp(t time.Time) time.Time {
 
 // Page implements [keystore.Catalog].
 func (s *Store) Page(ctx context.Context, f keystore.Filter, after keystore.Cursor, limit int) ([]keystore.Summary, error) {
-	var p params
-	with := runs(f, &p)
-	if with == "" || limit <= 0 {
+	states := known(f.States)
+	if len(states) == 0 || limit <= 0 || !isText(f.Provider) || !isText(f.Contains) {
 		return nil, ctx.Err()
 	}
 	// With one lower bound, the planner cannot start from the weaker of two.
 	if since := roundUp(f.Since); since.After(after.Time) {
 		after = keystore.Cursor{Time: since}
 	}
-	head := inRun + fmt.Sprintf(" AND (created, id) > (%s, %s)", p.add(s.dialect.Time(after.Time)), p.add(after.ID))
+	var last time.Time
 	if !f.Before.IsZero() {
-		head += " AND created < " + p.add(s.dialect.Time(roundUp(f.Before)))
+		last = roundUp(f.Before).Add(-time.Microsecond)
 	}
+	q := &query{Dialect: s.dialect}
+	within := q.between("created", after, last)
+	sql, run := "", s.db.Walk
 	if f.Contains != "" {
-		like := ` LIKE lower(CAST(` + p.add("%"+likeLiteral.Replace(f.Contains)+"%") + ` AS text)` + s.dialect.Bytewise + `) ESCAPE '!'`
-		head += " AND (lower(id)" + like + " OR lower(key)" + like + ")"
+		sql, run = q.search(f, states, within), s.db.Query
+	} else {
+		sql = q.mergeRuns(f, states, within+q.head("created", limit))
 	}
-	first := " LIMIT " + p.add(limit)
-	return s.summaries(ctx, with+"SELECT "+summaryColumns+" FROM providers CROSS JOIN kinds "+
-		fmt.Sprintf(s.dialect.Lateral, head+" ORDER BY created, id"+first)+" ORDER BY o.created, o.id"+first, p)
+	return summaries(ctx, run, sql+" ORDER BY o.created, o.id LIMIT "+q.add(limit), q.args)
+}
+
+func (q *query) mergeRuns(f keystore.Filter, states []string, head string) string {
+	var kinds []string
+	for _, state := range states {
+		if kinds = append(kinds, "("+state+", false)"); !f.SkipPurged {
+			kinds = append(kinds, "("+state+", true)")
+		}
+	}
+	providers := allProviders
+	if f.Provider != "" {
+		providers = "providers(name) AS (SELECT " + q.text(f.Provider) + ")"
+	}
+	return "WITH RECURSIVE " + providers + ", kinds(state, purged) AS (VALUES " + strings.Join(kinds, ", ") + ") " +
+		"SELECT " + summaryColumns + " FROM providers CROSS JOIN kinds " +
+		fmt.Sprintf(q.Lateral, "WHERE provider = providers.name AND state = kinds.state AND purged = kinds.purged AND "+head)
+}
+
+// search makes one pass over the table, where merging might make one for each run.
+func (q *query) search(f keystore.Filter, states []string, within string) string {
+	like := " LIKE lower(" + q.text("%"+likeLiteral.Replace(f.Contains)+"%") + q.Bytewise + ") ESCAPE '!'"
+	sql := "SELECT " + summaryColumns + " FROM saferetry_operations o WHERE (lower(id)" + like + " OR lower(key)" + like + ")" +
+		" AND state IN (" + strings.Join(states, ", ") + ") AND " + within
+	if f.Provider != "" {
+		sql += " AND provider = " + q.text(f.Provider)
+	}
+	if f.SkipPurged {
+		sql += " AND NOT purged"
+	}
+	return sql
 }
 
 // Due implements [keystore.Catalog].
 func (s *Store) Due(ctx context.Context, owner string, now time.Time, after keystore.Cursor, limit int) ([]keystore.Summary, error) {
-	return s.summaries(ctx, "SELECT "+summaryColumns+` FROM saferetry_operations o
-		WHERE owner = $1 AND due <= $2 AND (due, id) > ($3, $4) ORDER BY due, id LIMIT $5`,
-		[]any{owner, s.dialect.Time(now), s.dialect.Time(after.Time), after.ID, max(limit, 0)})
+	if now.IsZero() || limit <= 0 {
+		return nil, ctx.Err()
+	}
+	q := &query{Dialect: s.dialect}
+	head := "WHERE owner = " + q.text(owner) + " AND due IS NOT NULL AND " + q.between("due", after, now) + q.head("due", limit)
+	sql := "SELECT " + summaryColumns + " FROM (SELECT 1) AS one " + fmt.Sprintf(q.Lateral, head) + " ORDER BY o.due, o.id LIMIT " + q.add(limit)
+	return summaries(ctx, s.db.Walk, sql, q.args)
 }
 
 // Undelivered counts the outcomes that recovery has not finished with and that are
@@ -102,9 +113,9 @@ func (s *Store) Undelivered(ctx context.Context, cutoff time.Time) (count int, o
 	var next keystore.Summary
 	fields := summaryFields(&next)
 	// The order is that of the partial index on due, which steers the planner to it.
-	err = s.db.Query(ctx, "SELECT "+summaryColumns+` FROM saferetry_operations o
+	err = s.db.Walk(ctx, "SELECT "+summaryColumns+` FROM saferetry_operations o
 		WHERE due IS NOT NULL AND state NOT IN ('prepared', 'pending') AND (due < $1 OR (due > updated AND created < $2))
-		ORDER BY owner, due, id`, []any{s.dialect.Time(cutoff), s.dialect.Time(cutoff)}, func(row Row) error {
+		ORDER BY owner, `+fmt.Sprintf(s.dialect.Indexed, "due"), []any{s.dialect.Time(cutoff), s.dialect.Time(cutoff)}, func(row Row) error {
 		err := row.Scan(fields...)
 		if count++; count == 1 || next.Created.Before(oldest.Created) {
 			oldest = next
@@ -117,11 +128,13 @@ func (s *Store) Undelivered(ctx context.Context, cutoff time.Time) (count int, o
 	return count, oldest, nil
 }
 
-func (s *Store) summaries(ctx context.Context, query string, args []any) ([]keystore.Summary, error) {
+type runner = func(ctx context.Context, query string, args []any, each func(Row) error) error
+
+func summaries(ctx context.Context, run runner, query string, args []any) ([]keystore.Summary, error) {
 	var page []keystore.Summary
 	var next keystore.Summary
 	fields := summaryFields(&next)
-	err := s.db.Query(ctx, query, args, func(row Row) error {
+	err := run(ctx, query, args, func(row Row) error {
 		err := row.Scan(fields...)
 		page = append(page, next)
 		return err
@@ -140,27 +153,24 @@ func (s *Store) Summary(ctx context.Context, id string) (keystore.Summary, error
 	return summary, err
 }
 
-// Count implements [keystore.Catalog]. It reads only the records that it counts.
+// Count implements [keystore.Catalog]. For a few states it need not read the others' records.
 func (s *Store) Count(ctx context.Context, states ...keystore.State) ([]keystore.Tally, error) {
-	with := runs(keystore.Filter{States: states}, nil)
-	if with == "" {
+	sql, run := "SELECT provider, state, count(*), min(created) FROM saferetry_operations", s.db.Query
+	if literals := known(states); len(literals) == 0 {
 		return nil, ctx.Err()
+	} else if len(states) > 0 {
+		sql = "WITH RECURSIVE " + allProviders + " " + sql +
+			" WHERE provider IN (SELECT name FROM providers) AND state IN (" + strings.Join(literals, ", ") + ")"
+		if !slices.Contains(states, keystore.Succeeded) { // which is most of the table
+			run = s.db.Walk
+		}
 	}
 	var tallies []keystore.Tally
-	err := s.db.Query(ctx, with+`SELECT name, state, CAST(sum(n) AS bigint), min(oldest) FROM (
-		SELECT name, state,
-			(SELECT count(*) FROM saferetry_operations `+inRun+`) AS n,
-			(SELECT min(created) FROM saferetry_operations `+inRun+`) AS oldest
-		FROM providers CROSS JOIN kinds) AS counted
-		GROUP BY name, state ORDER BY name, state`, nil, func(row Row) error {
+	err := run(ctx, sql+" GROUP BY provider, state ORDER BY provider, state", nil, func(row Row) error {
 		var t keystore.Tally
-		var provider *string // the recursion ends with a NULL
-		if err := row.Scan(&provider, (*string)(&t.State), &t.Count, moment{&t.Oldest}); err != nil || t.Count == 0 {
-			return err
-		}
-		t.Provider = *provider
+		err := row.Scan(&t.Provider, (*string)(&t.State), &t.Count, moment{&t.Oldest})
 		tallies = append(tallies, t)
-		return nil
+		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("keystore: count operations: %w", err)

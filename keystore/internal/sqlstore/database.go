@@ -29,6 +29,11 @@ type Dialect struct {
 	// Lateral is a join, named o, of the operations that the clauses in place of %s
 	// select. The clauses refer to the tables before the join.
 	Lateral string
+	// Indexed is the time in place of %s as the indexes hold it, which may be rounded down.
+	Indexed string
+	// Head orders by an indexed time, the first %s, and keeps the rows that come first
+	// by that time and then by ID: as many as the second %s, or a few more.
+	Head string
 	// Bytewise follows a text value, so that lower() changes only its ASCII letters.
 	Bytewise string
 	// Pace is for new writes.
@@ -38,6 +43,10 @@ type Dialect struct {
 // Database is one database under a [Store].
 type Database interface {
 	Querier
+
+	// Walk is Query for a statement that must step through an index, whatever the
+	// database's statistics say.
+	Walk(ctx context.Context, query string, args []any, each func(Row) error) error
 
 	// Commit applies writes with distinct IDs in one durable transaction, and sets
 	// Err on those that changed nothing. An error stands for all of them: it is a
