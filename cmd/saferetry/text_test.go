@@ -38,6 +38,9 @@ func TestEscapeKeepsReadableText(t *testing.T) {
 }
 
 func TestASuggestedCommandCanBePasted(t *testing.T) {
+	if _, err := exec.LookPath("bash"); err != nil {
+		t.Skip("bash is not installed")
+	}
 	for _, id := range []string{"order-42/charge", "order 42", "$(echo x);`y`", `it's \n`, "João", "a\u202eb", "-x", "*"} {
 		suggested := commandFor("show", id, "")
 		require.Equal(t, suggested, escape(suggested))
