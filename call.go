@@ -3,7 +3,6 @@ package saferetry
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -46,7 +45,7 @@ func (c *call) within(ctx context.Context) *bounded {
 // subject names the call in messages. It leaves out the query, which may hold secrets.
 func (c *call) subject() string {
 	if c.record.ID != "" {
-		return fmt.Sprintf("operation %q", c.record.ID)
+		return operationSubject(c.record.ID)
 	}
 	return c.request.method + " " + c.request.url.EscapedPath()
 }

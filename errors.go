@@ -67,6 +67,9 @@ type Error struct {
 	foreign    bool
 }
 
+// operationSubject is how an Error names an operation.
+func operationSubject(id string) string { return fmt.Sprintf("operation %q", id) }
+
 func invalid(err error) *Error { return &Error{Err: err, cause: ErrInvalid} }
 
 // Is matches the outcome, the causes and whatever Err matches. There is no Unwrap,

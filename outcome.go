@@ -118,7 +118,7 @@ func (k *keyedCall) reply(info Info, fresh bool) reply {
 
 // mismatch shows a record of another account or provider by its state alone.
 func mismatch(r *keystore.Record, owner string) *Error {
-	e := &Error{Info: Info{ID: r.ID, State: r.State}, cause: ErrMismatch, subject: "operation " + strconv.Quote(r.ID)}
+	e := &Error{Info: Info{ID: r.ID, State: r.State}, cause: ErrMismatch, subject: operationSubject(r.ID)}
 	if e.foreign = r.Owner != owner; !e.foreign {
 		e.Key, e.Attempts = r.Key, r.Attempts
 	}

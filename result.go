@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 
 	"github.com/saferetry/saferetry/keystore"
 )
@@ -51,7 +50,7 @@ func result(r reply, err error) (*Result, error) {
 	}
 	answer := r.response
 	if r.info.State == keystore.Failed {
-		return nil, &Error{Info: r.info, Response: answer, subject: "operation " + strconv.Quote(r.info.ID), outcome: ErrFailed, reason: r.reason}
+		return nil, &Error{Info: r.info, Response: answer, subject: operationSubject(r.info.ID), outcome: ErrFailed, reason: r.reason}
 	}
 	res := &Result{Info: r.info, StatusCode: answer.StatusCode, Header: answer.Header, Location: answer.Header.Get("Location"), Body: answer.Body}
 	if answer.Truncated {

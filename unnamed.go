@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"strconv"
 	"sync"
 	"time"
 
@@ -37,7 +36,7 @@ func (t *Transport) runUnnamed(ctx context.Context, k *keyedCall) (reply, error)
 		if r, err := t.config.Store.Load(ctx, id); !errors.Is(err, keystore.ErrNotFound) && !r.State.Settled() {
 			return reply{}, &Error{
 				Info: Info{ID: id, Key: r.Key, State: r.State, Attempts: r.Attempts}, Response: r.Response, Err: errTwin,
-				subject: "operation " + strconv.Quote(id), outcome: ErrUnknown, reason: r.Reason, anonymous: true,
+				subject: operationSubject(id), outcome: ErrUnknown, reason: r.Reason, anonymous: true,
 			}
 		}
 	}
