@@ -57,7 +57,7 @@ var (
 // send makes one attempt and judges it. facts holds what the answer cannot show.
 func (c *call) send(a *attempt, header http.Header, facts provider.Answer) {
 	c.attempts++
-	ctx := c.emit(c.ctx.parent, Event{Kind: AttemptStarted})
+	ctx := c.emit(c.caller, Event{Kind: AttemptStarted})
 	w := &a.wire
 	c.exchange(ctx, a, header)
 	a.ended = now()

@@ -17,8 +17,8 @@ type call struct {
 	record     keystore.Record // as last loaded or saved; zero for an unkeyed request
 	started    time.Time
 	budget     budget
-	ctx        bounded // the caller's context, ended with the budget
-	streams    bool    // the response body goes to the caller unread
+	caller     context.Context // without the budget's deadline
+	streams    bool            // the response body goes to the caller unread
 	recovering bool
 
 	attempts   int
@@ -38,8 +38,8 @@ func (t *Transport) newCall(ctx context.Context, r *request) call {
 // within returns the context for all that the call does but its attempts, which have
 // deadlines of their own.
 func (c *call) within(ctx context.Context) *bounded {
-	c.ctx.parent, c.ctx.deadline = ctx, c.budget.end
-	return &c.ctx
+	c.caller = ctx
+	return bound(ctx, c.budget.end)
 }
 
 // subject names the call in messages. It leaves out the query, which may hold secrets.

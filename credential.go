@@ -59,16 +59,16 @@ func (t *Transport) bareCredential(value string) string {
 // scope spells out what the provider files a key under: the header that carries it,
 // and the values of those that scope it.
 func (t *Transport) scope(h http.Header) string {
-	scope := t.profile.KeyHeader
+	scope := append(make([]byte, 0, 256), t.profile.KeyHeader...)
 	for _, name := range t.profile.Scope {
-		scope += headerLine(name, h[name])
+		scope = appendHeader(scope, name, h[name])
 	}
 	if t.profile.KeyOutlivesCredential || slices.Contains(t.profile.Scope, t.profile.CredentialHeader) {
-		return scope
+		return string(scope)
 	}
 	credential := h[t.profile.CredentialHeader]
 	if len(credential) == 0 {
 		credential = h["Cookie"] // a session, then
 	}
-	return scope + "\n" + t.bareCredential(strings.Join(credential, ","))
+	return string(scope) + "\n" + t.bareCredential(strings.Join(credential, ","))
 }

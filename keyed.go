@@ -23,10 +23,11 @@ type keyedCall struct {
 	notBefore time.Time // the Retry-After that this call was given, which binds it even if not stored
 }
 
-// newKeyedCall checks the request and names its operation.
-func (t *Transport) newKeyedCall(ctx context.Context, r *request, id string, named bool) (*keyedCall, error) {
-	in, err := t.intent(r)
-	switch {
+// keyed checks the request, names its operation, and carries it out.
+func (t *Transport) keyed(ctx context.Context, r *request, id string, named bool) (answer reply, err error) {
+	k := keyedCall{call: t.newCall(ctx, r)}
+	in := &k.intent
+	switch *in, err = t.intent(r); {
 	case err != nil:
 	case named:
 		err = checkID(id)
@@ -37,11 +38,12 @@ func (t *Transport) newKeyedCall(ctx context.Context, r *request, id string, nam
 		in.anonymous = true
 	}
 	if err != nil {
-		return nil, invalid(err)
+		return reply{}, invalid(err)
 	}
-	k := &keyedCall{call: t.newCall(ctx, r), intent: in}
-	k.record.ID = id
-	return k, nil
+	if k.record.ID = id; in.anonymous {
+		return t.runUnnamed(ctx, &k)
+	}
+	return k.run(ctx)
 }
 
 func (k *keyedCall) run(ctx context.Context) (reply, error) {
@@ -119,6 +121,5 @@ func (k *keyedCall) poll(ctx context.Context, d time.Duration) error {
 	if !start.Before(k.budget.lastStart) {
 		return errors.Join(errLeased, k.budget.spent)
 	}
-	_, err := pause{call: &k.call}.until(ctx, earlier(start.Add(d), k.budget.lastStart), nil)
-	return err
+	return k.sleep(ctx, earlier(start.Add(d), k.budget.lastStart))
 }

@@ -135,8 +135,9 @@ func (r *reply) http(req *http.Request) *http.Response {
 			Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: r.response.Header,
 		}
 	}
-	if r.response != nil {
-		b := &storedBody{truncated: r.response.Truncated}
+	d := &dress{Context: req.Context(), info: r.info}
+	if b := &d.body; r.response != nil {
+		b.truncated = r.response.Truncated
 		b.data.Reset(r.response.Body)
 		resp.Body, resp.ContentLength, resp.TransferEncoding = b, int64(len(r.response.Body)), nil
 		if b.truncated {
@@ -144,7 +145,23 @@ func (r *reply) http(req *http.Request) *http.Response {
 			resp.Header.Del("Content-Length")
 		}
 	}
-	info := r.info
-	resp.Request = req.WithContext(context.WithValue(req.Context(), infoKey{}, &info))
+	d.request = *req.WithContext(d)
+	resp.Request = &d.request
 	return resp
+}
+
+// dress is all that a response gains, in one allocation. It is also the context of
+// the response's request, where [InfoOf] looks.
+type dress struct {
+	context.Context
+	info    Info
+	body    storedBody
+	request http.Request
+}
+
+func (d *dress) Value(key any) any {
+	if key == (infoKey{}) {
+		return &d.info
+	}
+	return d.Context.Value(key)
 }

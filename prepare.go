@@ -61,7 +61,7 @@ func (t *Transport) prepare(ctx context.Context, store KeyStore, id string, r *r
 		return prepared(stored, &in, key, now(), t.config.Recovery.SendWithin)
 	}
 	record, _ := change(keystore.Record{ID: id}) // most operations are new, and need no read
-	if record, err = commit(ctx, store, record); errors.Is(err, keystore.ErrConflict) {
+	if err = commit(ctx, store, &record); errors.Is(err, keystore.ErrConflict) {
 		record, err = update(ctx, store, id, change)
 	}
 	switch {

@@ -167,7 +167,7 @@ func (k *keyedCall) reconcile(ctx context.Context) error {
 	if k.recovering || quietAt(&r).After(k.budget.lastStart) {
 		return err
 	}
-	if _, err := (pause{call: &k.call}).until(ctx, quietAt(&r), nil); err != nil {
+	if err := k.sleep(ctx, quietAt(&r)); err != nil {
 		return err
 	}
 	return errReload

@@ -16,7 +16,7 @@ func (k *keyedCall) sendUntilSettled(ctx context.Context) error {
 		return k.saveLast(ctx, k.t.rules.finish(k.record, keystore.Failed, keystore.NeverSent, now()))
 	}
 	if k.recovering && unfinished(k.record.State) {
-		if err := (pause{call: &k.call}).forTurn(ctx); err != nil {
+		if err := k.awaitTurn(ctx, keeper{}); err != nil {
 			return err
 		}
 	}
@@ -39,7 +39,7 @@ func (k *keyedCall) follow(ctx context.Context, a *attempt, d doubt) error {
 		var next sequel
 		switch concluded, d, next = k.t.rules.conclude(k.record, d, a); concluded.State {
 		case keystore.Succeeded:
-			k.keepSuccess(ctx, concluded)
+			k.keepSuccess(ctx, &concluded)
 			return nil
 		case keystore.Failed, keystore.Unknown:
 			return k.saveLast(ctx, concluded)
@@ -48,7 +48,7 @@ func (k *keyedCall) follow(ctx context.Context, a *attempt, d doubt) error {
 		if !next.retry {
 			return k.letGo(ctx, d, next, nil)
 		}
-		err := k.wait(ctx, next.notBefore, k.leaseKeeper(ctx))
+		err := k.waitLeased(ctx, next.notBefore)
 		if err != nil {
 			return k.letGo(ctx, d, next, err)
 		}
@@ -67,10 +67,10 @@ func (k *keyedCall) letGo(ctx context.Context, d doubt, next sequel, stopped err
 	return errors.Join(stopped, k.saveLast(ctx, k.t.rules.release(k.record, d, next.reason, now(), resume)))
 }
 
-// leaseKeeper stores the last attempt's result, and renews the lease through a wait.
-func (k *keyedCall) leaseKeeper(ctx context.Context) *keeper {
+// waitLeased stores the last attempt's result, and renews the lease through the wait for the next.
+func (k *keyedCall) waitLeased(ctx context.Context, notBefore time.Time) error {
 	every := max(k.t.config.Retry.AttemptTimeout, time.Second)
-	return &keeper{every, func() error { return k.save(ctx, k.t.rules.lease(k.record, now().Add(every))) }}
+	return k.wait(ctx, notBefore, keeper{every: every, do: func() error { return k.save(ctx, k.t.rules.lease(k.record, now().Add(every))) }})
 }
 
 // claimAndSend makes the record durable, and only then sends. It returns no attempt

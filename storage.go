@@ -17,10 +17,10 @@ func detached(ctx context.Context) *bounded {
 	return bound(context.WithoutCancel(ctx), time.Now().Add(lastWriteTimeout))
 }
 
-// commit stores r as the version after the one that it was made from.
-func commit(ctx context.Context, store KeyStore, r keystore.Record) (keystore.Record, error) {
+// commit makes r the version after the one that it was made from, and stores it.
+func commit(ctx context.Context, store KeyStore, r *keystore.Record) error {
 	r.Version, r.Updated = r.Version+1, now()
-	return r, store.Save(ctx, r)
+	return store.Save(ctx, *r)
 }
 
 var errUnchanged = errors.New("nothing to change")
@@ -40,7 +40,7 @@ func update(ctx context.Context, store KeyStore, id string, change func(keystore
 		} else if err != nil {
 			return stored, err
 		}
-		if next, err = commit(ctx, store, next); err == nil {
+		if err = commit(ctx, store, &next); err == nil {
 			return next, nil
 		} else if !errors.Is(err, keystore.ErrConflict) || try == tries {
 			return stored, fmt.Errorf("write to the store: %w", err)
@@ -75,17 +75,17 @@ func (k *keyedCall) load(ctx context.Context) error {
 
 // save returns errReload if another writer came first.
 func (k *keyedCall) save(ctx context.Context, r keystore.Record) error {
-	return k.saved(commit(ctx, k.t.config.Store, r))
+	return k.saved(&r, commit(ctx, k.t.config.Store, &r))
 }
 
-func (k *keyedCall) saved(r keystore.Record, err error) error {
+func (k *keyedCall) saved(r *keystore.Record, err error) error {
 	switch k.stale = err != nil; {
 	case errors.Is(err, keystore.ErrConflict):
 		return errReload
 	case err != nil:
 		return fmt.Errorf("write to the store: %w", err)
 	}
-	k.record = r
+	k.record = *r
 	return nil
 }
 
@@ -93,25 +93,24 @@ func (k *keyedCall) saved(r keystore.Record, err error) error {
 // kept past its deadline for that: the write then goes on alone.
 func (k *keyedCall) saveLast(ctx context.Context, r keystore.Record) error {
 	if k.budget.returnBy.IsZero() || time.Until(k.budget.returnBy) >= lastWriteTimeout {
-		return k.saved(k.t.writeLast(ctx, r))
+		return k.saved(&r, k.t.writeLast(ctx, &r))
 	}
-	type result struct {
-		keystore.Record
-		err error
-	}
-	done := make(chan *result, 1)
-	go func(r keystore.Record) {
-		saved, err := k.t.writeLast(ctx, r)
-		done <- &result{saved, err}
-	}(ownCopy(r))
-	timer := time.NewTimer(time.Until(k.budget.returnBy))
+	return k.saved(&r, k.t.writeLastBy(ctx, &r, k.budget.returnBy))
+}
+
+// writeLastBy is writeLast for a caller that waits only until the given time.
+func (t *Transport) writeLastBy(ctx context.Context, r *keystore.Record, by time.Time) error {
+	own, done := ownCopy(*r), make(chan error, 1)
+	go func() { done <- t.writeLast(ctx, &own) }()
+	timer := time.NewTimer(time.Until(by))
 	defer timer.Stop()
 	select {
-	case res := <-done:
-		res.Response = r.Response
-		return k.saved(res.Record, res.err)
+	case err := <-done:
+		own.Response = r.Response
+		*r = own
+		return err
 	case <-timer.C:
-		return k.saved(r, context.DeadlineExceeded)
+		return context.DeadlineExceeded
 	}
 }
 
@@ -128,24 +127,28 @@ func ownCopy(r keystore.Record) keystore.Record {
 
 // writeLast stores r, detached from the caller. A provider's success goes in over
 // whatever another writer has made of the same request meanwhile.
-func (t *Transport) writeLast(caller context.Context, r keystore.Record) (keystore.Record, error) {
+func (t *Transport) writeLast(caller context.Context, r *keystore.Record) error {
 	ctx := detached(caller)
 	defer ctx.release()
-	saved, err := commit(ctx, t.config.Store, r)
-	if r.State != keystore.Succeeded || r.Reason == keystore.Resolved || !errors.Is(err, keystore.ErrConflict) {
-		return saved, err
+	err := commit(ctx, t.config.Store, r)
+	if r.State == keystore.Succeeded && r.Reason != keystore.Resolved && errors.Is(err, keystore.ErrConflict) {
+		return t.writeOver(ctx, r)
 	}
-	success := r
-	return update(ctx, t.config.Store, r.ID, func(current keystore.Record) (keystore.Record, error) {
-		return t.rules.overwrite(current, success, now())
+	return err
+}
+
+func (t *Transport) writeOver(ctx context.Context, success *keystore.Record) (err error) {
+	*success, err = update(ctx, t.config.Store, success.ID, func(current keystore.Record) (keystore.Record, error) {
+		return t.rules.overwrite(current, *success, now())
 	})
+	return err
 }
 
 // keepSuccess stores a success. The caller is told of it whether or not that works.
-func (k *keyedCall) keepSuccess(ctx context.Context, success keystore.Record) {
-	err := k.saveLast(ctx, success)
+func (k *keyedCall) keepSuccess(ctx context.Context, success *keystore.Record) {
+	err := k.saveLast(ctx, *success)
 	if err != nil || k.record.Response != success.Response {
-		k.record, k.stale = success, false
+		k.record, k.stale = *success, false
 		k.record.Due = time.Time{} // this is not what is stored, so recovery must not build on it
 	}
 	if err != nil {

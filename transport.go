@@ -104,17 +104,6 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return answer.http(req), nil
 }
 
-func (t *Transport) keyed(ctx context.Context, r *request, id string, named bool) (reply, error) {
-	k, err := t.newKeyedCall(ctx, r, id, named)
-	if err != nil {
-		return reply{}, err
-	}
-	if k.intent.anonymous {
-		return t.runUnnamed(ctx, k)
-	}
-	return k.run(ctx)
-}
-
 func (t *Transport) errOtherHost(id string) error {
 	return fmt.Errorf("operation %q is for another host than %s, where this transport cannot protect it", id, t.endpoint)
 }

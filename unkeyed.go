@@ -78,7 +78,7 @@ func (u *unkeyedCall) attemptUntilClear(ctx context.Context) (reply, error) {
 		if !retry {
 			return u.giveUp(err)
 		}
-		if stop := u.wait(ctx, a.retryAt, nil); stop != nil {
+		if stop := u.wait(ctx, a.retryAt, keeper{}); stop != nil {
 			return u.giveUp(errors.Join(stop, err))
 		}
 	}
@@ -89,7 +89,7 @@ func (u *unkeyedCall) attemptUntilClear(ctx context.Context) (reply, error) {
 func (u *unkeyedCall) outlastStrays(ctx context.Context) {
 	if u.inDoubt && u.happened == nil {
 		quiet := u.unclearAt.Add(u.t.config.Retry.AttemptTimeout)
-		_, _ = pause{call: &u.call}.until(ctx, earlier(quiet, u.budget.lastStart), nil) // a success either way
+		_ = u.sleep(ctx, earlier(quiet, u.budget.lastStart)) // a success either way
 	}
 }
 

@@ -46,9 +46,9 @@ func (r *recovery) deliver(ctx context.Context, record keystore.Record) error {
 	var handlerErr error
 	if record.Recovery.Owed {
 		// One worker at a time, or an older outcome could reach the order after a newer one.
-		var err error
 		record.Recovery.HeldUntil = now().Add(timeout + timeout/10)
-		if record, err = commit(ctx, r.catalog, schedule(record, now())); errors.Is(err, keystore.ErrConflict) {
+		record = schedule(record, now())
+		if err := commit(ctx, r.catalog, &record); errors.Is(err, keystore.ErrConflict) {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("write to the store: %w", err)
@@ -64,7 +64,7 @@ func (r *recovery) deliver(ctx context.Context, record keystore.Record) error {
 		return delivered(current, &record, handlerErr == nil, now(), again)
 	}
 	next, _ := change(record)
-	_, err := commit(last, r.catalog, next)
+	err := commit(last, r.catalog, &next)
 	if errors.Is(err, keystore.ErrConflict) {
 		_, err = update(last, r.catalog, record.ID, change)
 	}

@@ -5,16 +5,17 @@ import (
 	"time"
 )
 
-// keeper is a chore that a call does at intervals while it waits.
+// keeper is a chore that a call does at intervals while it waits. The zero keeper has none.
 type keeper struct {
 	every time.Duration
 	do    func() error
+	tick  <-chan time.Time
 }
 
 // wait returns nil when it is time to retry: after notBefore, after the backoff,
 // and when the gate allows. It starts no wait that would outlast the call. If there
-// is a keeper, it runs at the start and then at its interval.
-func (c *call) wait(ctx context.Context, notBefore time.Time, keep *keeper) error {
+// is a chore, it runs at the start and then at its interval.
+func (c *call) wait(ctx context.Context, notBefore time.Time, keep keeper) error {
 	policy := c.t.config.Retry
 	if ctx.Err() != nil {
 		return c.stopped(ctx)
@@ -40,35 +41,33 @@ func (c *call) wait(ctx context.Context, notBefore time.Time, keep *keeper) erro
 		reopened = c.t.gate.reopening()
 	}
 	c.emit(ctx, Event{Kind: Waiting, Duration: until.Sub(start)})
-	p := pause{call: c}
-	if keep != nil {
+	if keep.do != nil {
 		ticker := time.NewTicker(keep.every)
 		defer ticker.Stop()
-		p.chore, p.tick = keep.do, ticker.C
+		keep.tick = ticker.C
 		if err := keep.do(); err != nil {
 			return err
 		}
 	}
-	if _, err := p.until(ctx, notBefore, nil); err != nil {
+	if _, err := c.await(ctx, notBefore, nil, keep); err != nil {
 		return err
 	}
-	woken, err := p.until(ctx, until, reopened)
+	woken, err := c.await(ctx, until, reopened, keep)
 	if err != nil {
 		return err
 	}
 	c.wokenEarly = c.wokenEarly || woken
-	return p.forTurn(ctx)
+	return c.awaitTurn(ctx, keep)
 }
 
-// pause is a call that waits, with a chore to do at each tick.
-type pause struct {
-	call  *call
-	tick  <-chan time.Time
-	chore func() error
+// sleep waits for the time.
+func (c *call) sleep(ctx context.Context, until time.Time) error {
+	_, err := c.await(ctx, until, nil, keeper{})
+	return err
 }
 
-// until waits for the time, or for wake to be closed.
-func (p pause) until(ctx context.Context, at time.Time, wake <-chan struct{}) (woken bool, err error) {
+// await waits for the time, or for wake to be closed.
+func (c *call) await(ctx context.Context, at time.Time, wake <-chan struct{}, keep keeper) (woken bool, err error) {
 	timer := time.NewTimer(time.Until(at))
 	defer timer.Stop()
 	for err == nil {
@@ -77,23 +76,22 @@ func (p pause) until(ctx context.Context, at time.Time, wake <-chan struct{}) (w
 			return false, nil
 		case <-wake:
 			return true, nil
-		case <-p.tick:
-			err = p.chore()
+		case <-keep.tick:
+			err = keep.do()
 		case <-ctx.Done():
-			err = p.call.stopped(ctx)
+			err = c.stopped(ctx)
 		}
 	}
 	return false, err
 }
 
-// forTurn waits until the outage gate lets the call through.
-func (p pause) forTurn(ctx context.Context) error {
-	c := p.call
+// awaitTurn waits until the outage gate lets the call through.
+func (c *call) awaitTurn(ctx context.Context, keep keeper) error {
 	turn := c.t.gate.join(max(c.attempts, c.record.Attempts))
 	if turn == nil {
 		return nil
 	}
-	woken, err := p.until(ctx, c.budget.lastStart, turn.ready)
+	woken, err := c.await(ctx, c.budget.lastStart, turn.ready, keep)
 	if woken {
 		return nil
 	}
