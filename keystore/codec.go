@@ -7,6 +7,7 @@ import (
 	"crypto/hkdf"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -67,11 +68,15 @@ func deriveKey(secret string) (sealKey, error) {
 }
 
 // Seal returns all of r, encrypted and bound to r.ID.
-func (c *Codec) Seal(r Record) []byte {
+func (c *Codec) Seal(r Record) []byte { return c.AppendSeal(nil, &r) }
+
+// AppendSeal is [Codec.Seal] for a store that reuses its buffers: it appends to dst.
+func (c *Codec) AppendSeal(dst []byte, r *Record) []byte {
 	key := c.keys[0]
-	buf := append(make([]byte, 0, labelSize+sizeHint(&r)+key.aead.Overhead()), key.label...)
-	buf = encode(buf, &r)
-	return key.aead.Seal(buf[:labelSize], nil, buf[labelSize:], []byte(r.ID))
+	dst = append(slices.Grow(dst, labelSize+sizeHint(r)+key.aead.Overhead()), key.label...)
+	start := len(dst)
+	dst = encode(dst, r)
+	return key.aead.Seal(dst[:start], nil, dst[start:], []byte(r.ID))
 }
 
 // Open returns the record that Seal sealed under this ID. Its errors match

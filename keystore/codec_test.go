@@ -46,6 +46,10 @@ func TestEveryFieldIsInTheFormat(t *testing.T) {
 	requireSet("Record", reflect.ValueOf(r))
 
 	codec := newCodec(t, secret)
+	appended, ok := bytes.CutPrefix(codec.AppendSeal([]byte("kept"), &r), []byte("kept"))
+	require.True(t, ok)
+	_, err := codec.Open(r.ID, appended)
+	require.NoError(t, err)
 	got, err := codec.Open(r.ID, codec.Seal(r))
 	require.NoError(t, err)
 	require.Equal(t, r, got)

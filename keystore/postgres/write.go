@@ -22,14 +22,14 @@ import (
 const commitTimeout = 30 * time.Second
 
 const (
-	arguments  = "($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)"
+	arguments  = "($1, $2, $3, $4, $14, $5, $6, $7, $8, $9, $10, $11, $12, $13)"
 	writeBatch = "SELECT saferetry_write_1" + arguments
 	writeOne   = "SELECT saferetry_write_one_1" + arguments
 )
 
 var binaryFormat = []int16{pgx.BinaryFormatCode}
 
-func (d *database) Commit(ctx context.Context, batch []*sqlstore.Write) error {
+func (d *database) Commit(ctx context.Context, queued *sqlstore.Batch) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	conn, err := d.pool.Acquire(ctx)
@@ -37,7 +37,8 @@ func (d *database) Commit(ctx context.Context, batch []*sqlstore.Write) error {
 		return err
 	}
 	defer conn.Release()
-	if batch = sqlstore.Wanted(batch); len(batch) == 0 {
+	batch := queued.Wanted()
+	if len(batch) == 0 {
 		return nil
 	}
 
@@ -88,7 +89,6 @@ var columns = [...]column{
 	textColumn(func(w write) string { return w.ID }),
 	{pgtype.Int8OID, pgtype.Int8ArrayOID, func(b []byte, w write) []byte { return binary.BigEndian.AppendUint64(b, uint64(w.Version)) }},
 	timeColumn(true, func(w write) time.Time { return w.Created }),
-	{pgtype.ByteaOID, pgtype.ByteaArrayOID, func(b []byte, w write) []byte { return append(b, w.Sealed...) }},
 	{pgtype.ByteaOID, pgtype.ByteaArrayOID, func(b []byte, w write) []byte { return append(b, w.Replaces...) }},
 	textColumn(func(w write) string { return w.Key }),
 	textColumn(func(w write) string { return string(w.State) }),
@@ -103,6 +103,8 @@ var columns = [...]column{
 		}
 		return append(b, 0)
 	}},
+	// The largest comes last, so that pgx's buffer grows to its size once.
+	{pgtype.ByteaOID, pgtype.ByteaArrayOID, func(b []byte, w write) []byte { return append(b, w.Sealed...) }},
 }
 
 func textColumn(field func(write) string) column {

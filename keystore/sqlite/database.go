@@ -20,21 +20,22 @@ type database struct {
 	holder
 	pool *sql.DB
 
-	writing sync.Mutex
-	writer  *writer // nil before the first write, and after a failed one
+	writing      sync.Mutex
+	writer       *writer // nil before the first write, and after a failed one
+	checkpointer checkpointer
 }
 
 func newDatabase(pool *sql.DB) *database {
 	pool.SetMaxOpenConns(maxConnections)
 	pool.SetMaxIdleConns(maxConnections)
-	return &database{Std: sqlstore.Std{DB: pool}, pool: pool}
+	return &database{Std: sqlstore.Std{DB: pool}, pool: pool, checkpointer: checkpointer{pages: checkpointPages}}
 }
 
 func (d *database) Walk(ctx context.Context, query string, args []any, each func(sqlstore.Row) error) error {
 	return d.Query(ctx, query, args, each)
 }
 
-func (d *database) Commit(_ context.Context, batch []*sqlstore.Write) (err error) {
+func (d *database) Commit(_ context.Context, batch *sqlstore.Batch) (err error) {
 	d.writing.Lock()
 	defer d.writing.Unlock()
 	if d.writer == nil {
@@ -44,8 +45,10 @@ func (d *database) Commit(_ context.Context, batch []*sqlstore.Write) (err error
 	}
 	if err = d.writer.apply(batch); err != nil {
 		d.dropWriter()
+		return err
 	}
-	return err
+	d.checkpointIfDue()
+	return nil
 }
 
 func (d *database) dropWriter() {
@@ -55,7 +58,9 @@ func (d *database) dropWriter() {
 	}
 }
 
+// close follows the last Commit.
 func (d *database) close() error {
+	d.checkpointer.done.Wait()
 	d.writing.Lock()
 	defer d.writing.Unlock()
 	d.dropWriter()
@@ -93,8 +98,7 @@ func newWriter(pool *sql.DB) (*writer, error) {
 		w.statements[kind] = prepare(numbered.ReplaceAllString(query, "?"))
 	}
 	if err == nil {
-		// Checkpoints at 16 MB of log, not 4, copy the busiest pages less often. Commits are as durable.
-		_, err = conn.ExecContext(ctx, "PRAGMA busy_timeout = 0; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 4000")
+		_, err = conn.ExecContext(ctx, "PRAGMA busy_timeout = 0; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = "+backstopPages)
 	}
 	if err != nil {
 		w.discard()
@@ -104,23 +108,31 @@ func newWriter(pool *sql.DB) (*writer, error) {
 }
 
 // apply may leave a transaction open when it fails: the writer must be discarded.
-func (w *writer) apply(batch []*sqlstore.Write) error {
+func (w *writer) apply(batch *sqlstore.Batch) error {
 	if err := whileBusy(func() error { _, err := w.begin.Exec(); return err }); err != nil {
 		return err
 	}
-	for _, write := range sqlstore.Wanted(batch) {
-		result, err := w.statements[write.Kind].Exec(write.Args(dialect)...)
-		var changed int64
-		if err == nil {
-			changed, err = result.RowsAffected()
-		}
-		if err != nil {
-			return sqlstore.RolledBack{Err: err}
-		} else if changed == 0 {
-			write.Err = keystore.ErrConflict
+	// Writes that arrive while these are applied join them, and share the wait for the disk.
+	for writes := batch.Wanted(); len(writes) > 0; writes = batch.Grow() {
+		for _, write := range writes {
+			if err := w.exec(write); err != nil {
+				return sqlstore.RolledBack{Err: err}
+			}
 		}
 	}
 	_, err := w.commit.Exec()
+	return err
+}
+
+func (w *writer) exec(write *sqlstore.Write) error {
+	result, err := w.statements[write.Kind].Exec(write.Args(dialect)...)
+	if err != nil {
+		return err
+	}
+	changed, err := result.RowsAffected()
+	if changed == 0 {
+		write.Err = keystore.ErrConflict
+	}
 	return err
 }
 

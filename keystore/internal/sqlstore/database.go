@@ -48,10 +48,10 @@ type Database interface {
 	// database's statistics say.
 	Walk(ctx context.Context, query string, args []any, each func(Row) error) error
 
-	// Commit applies writes with distinct IDs in one durable transaction, and sets
+	// Commit applies a batch's wanted writes in one durable transaction, and sets
 	// Err on those that changed nothing. An error stands for all of them: it is a
 	// [RolledBack] if certainly none was applied. Calls may overlap.
-	Commit(ctx context.Context, batch []*Write) error
+	Commit(ctx context.Context, batch *Batch) error
 
 	// Held reports whether an open transaction is known to hold the ID. A database
 	// that finds out by trying says no here.

@@ -3,21 +3,24 @@ package sqlstore
 import (
 	"context"
 	"errors"
+	"maps"
 	"runtime"
 	"slices"
 	"sync"
-)
-
-// A batch ends at either limit, but always takes one write.
-const (
-	maxBatchRows  = 128
-	maxBatchBytes = 4 << 20
+	"time"
 )
 
 // laneWorth is how many writes must wait before they get a commit beside a running one.
-const laneWorth = 16
+const laneWorth = 24
 
-var errClosed = errors.New("keystore: the store is closed")
+// patience is the longest that a caller waits without watching its context. Most
+// writes are over by then, and watching costs them more than their sealing does.
+const patience = 20 * time.Millisecond
+
+var (
+	errClosed = errors.New("keystore: the store is closed")
+	errSlow   = errors.New("the write is taking long") // tells its caller to start watching
+)
 
 // Pace is how a database takes its commits.
 type Pace struct {
@@ -29,23 +32,24 @@ type Pace struct {
 }
 
 // queue commits together the writes that arrived during the previous commit. It
-// has no timer, so a lone write is committed at once.
+// never waits for more, so a lone write is committed at once.
 type queue struct {
-	commit func(ctx context.Context, batch []*Write) // sets each write's Err
+	commit func(ctx context.Context, batch *Batch) // sets each write's Err
 	Pace
 	wake chan struct{}
 
 	mu      sync.Mutex
 	idle    sync.Cond // signalled when no lane is awake
 	waiting []*Write
-	running int             // lanes that are awake
-	ids     map[string]bool // in the commits under way
-	crowded bool            // the last commit had company
+	running int               // lanes that are awake
+	ids     map[string]*Write // in the commits under way
+	alarm   *time.Timer       // set while a caller may not be watching its context
+	crowded bool              // the last commit had company
 	closed  bool
 }
 
-func newQueue(pace Pace, commit func(context.Context, []*Write)) *queue {
-	q := &queue{commit: commit, Pace: pace, wake: make(chan struct{}, pace.Lanes), ids: map[string]bool{}}
+func newQueue(pace Pace, commit func(context.Context, *Batch)) *queue {
+	q := &queue{commit: commit, Pace: pace, wake: make(chan struct{}, pace.Lanes), ids: map[string]*Write{}}
 	q.idle.L = &q.mu
 	for range pace.Lanes {
 		go q.run()
@@ -59,17 +63,25 @@ func (q *queue) do(ctx context.Context, w *Write) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	w.Err = nil
+	deadline, limited := ctx.Deadline()
+	patient := !limited || time.Until(deadline) > patience
 	q.mu.Lock()
 	if q.closed {
 		q.mu.Unlock()
 		return errClosed
 	}
 	if q.Direct && q.running == 0 && !q.crowded {
-		q.running, q.ids[w.ID] = 1, true
+		q.running, q.ids[w.ID] = 1, w
 		q.mu.Unlock()
 		return q.alone(ctx, w)
 	}
-	w.done = make(chan error, 1)
+	if w.done == nil {
+		w.done = make(chan error, 2) // errSlow, then the outcome
+	}
+	if w.patient = patient; patient && q.alarm == nil {
+		q.alarm = time.AfterFunc(patience, q.rouse)
+	}
 	q.waiting = append(q.waiting, w)
 	if q.running < q.Lanes && q.worthALane(q.running) {
 		q.running++
@@ -77,6 +89,11 @@ func (q *queue) do(ctx context.Context, w *Write) error {
 	}
 	q.mu.Unlock()
 
+	if patient {
+		if err := <-w.done; !errors.Is(err, errSlow) {
+			return err
+		}
+	}
 	select {
 	case err := <-w.done:
 		return err
@@ -89,9 +106,22 @@ func (q *queue) do(ctx context.Context, w *Write) error {
 	}
 }
 
+// rouse has every caller that still waits watch its context from now on.
+func (q *queue) rouse() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.alarm = nil
+	for _, w := range slices.AppendSeq(slices.Clone(q.waiting), maps.Values(q.ids)) {
+		if w.patient {
+			w.patient = false
+			w.done <- errSlow
+		}
+	}
+}
+
 // alone commits w on its caller's goroutine, which has taken a lane, and then hands the lane on.
 func (q *queue) alone(ctx context.Context, w *Write) error {
-	batch := []*Write{w}
+	batch := &Batch{writes: []*Write{w}}
 	q.commit(ctx, batch)
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -129,49 +159,56 @@ func (q *queue) rest() {
 
 // run is one lane.
 func (q *queue) run() {
-	batch := make([]*Write, 0, maxBatchRows)
+	batch := &Batch{from: q}
 	for range q.wake {
-		for batch = q.take(batch); len(batch) > 0; batch = q.take(batch) {
+		for q.take(batch) {
 			q.commit(context.Background(), batch)
 			q.mu.Lock()
 			crowded := q.finish(batch)
 			q.mu.Unlock()
-			for _, w := range batch {
+			for _, w := range batch.writes {
 				w.done <- w.Err
 			}
-			if clear(batch); crowded {
+			clear(batch.writes)
+			if batch.writes, batch.size = batch.writes[:0], 0; crowded {
 				runtime.Gosched() // callers that are ready to run get into the next batch
 			}
 		}
 	}
 }
 
-// take moves the next writes into batch; if none, the lane rests. A second write for
-// an ID stays behind, and meets the outcome of the first in a later batch.
-func (q *queue) take(batch []*Write) []*Write {
+// take fills an empty batch, and reports whether it got any write. If not, the lane rests.
+func (q *queue) take(batch *Batch) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	batch = batch[:0]
-	size, full := 0, !q.worthALane(q.running-1)
-	q.waiting = slices.DeleteFunc(q.waiting, func(w *Write) bool {
-		full = full || len(batch) == maxBatchRows || (len(batch) > 0 && size+len(w.Sealed) > maxBatchBytes)
-		if full || q.ids[w.ID] {
-			return false
-		}
-		batch, size, q.ids[w.ID] = append(batch, w), size+len(w.Sealed), true
-		return true
-	})
-	if len(batch) == 0 {
+	if q.worthALane(q.running - 1) {
+		q.fill(batch)
+	}
+	if len(batch.writes) == 0 {
 		q.rest()
 	}
-	return batch
+	return len(batch.writes) > 0
+}
+
+// fill moves the next writes into batch. A second write for an ID stays behind, and
+// meets the outcome of the first in a later batch.
+func (q *queue) fill(batch *Batch) {
+	full := false
+	q.waiting = slices.DeleteFunc(q.waiting, func(w *Write) bool {
+		if full = full || !batch.hasRoom(w); full || q.ids[w.ID] != nil {
+			return false
+		}
+		batch.writes, batch.size, q.ids[w.ID] = append(batch.writes, w), batch.size+len(w.Sealed), w
+		return true
+	})
 }
 
 // finish frees a batch's IDs, and reports whether there is more than one caller about.
-func (q *queue) finish(batch []*Write) bool {
-	for _, w := range batch {
+func (q *queue) finish(batch *Batch) bool {
+	for _, w := range batch.writes {
 		delete(q.ids, w.ID)
+		w.patient = false
 	}
-	q.crowded = len(batch)+len(q.waiting) > 1
+	q.crowded = len(batch.writes)+len(q.waiting) > 1
 	return q.crowded
 }

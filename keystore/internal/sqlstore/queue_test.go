@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,10 +21,11 @@ func TestBatchLimits(t *testing.T) {
 		return &Write{Summary: keystore.Summary{ID: id}, Sealed: make([]byte, size)}
 	}
 	sizes := func(waiting ...*Write) (sizes []int) {
-		for q := (&queue{waiting: waiting, running: 1, ids: map[string]bool{}}); len(q.waiting) > 0; {
-			batch := q.take(nil)
+		for q := (&queue{waiting: waiting, running: 1, ids: map[string]*Write{}}); len(q.waiting) > 0; {
+			batch := new(Batch)
+			q.take(batch)
 			q.finish(batch)
-			sizes = append(sizes, len(batch))
+			sizes = append(sizes, len(batch.writes))
 		}
 		return sizes
 	}
@@ -41,18 +43,18 @@ func TestLanesShareTheWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var busy sync.Map
 		var committed, running, overlaps atomic.Int32
-		q := newQueue(Pace{Lanes: 2, Direct: true}, func(_ context.Context, batch []*Write) {
+		q := newQueue(Pace{Lanes: 2, Direct: true}, func(_ context.Context, batch *Batch) {
 			if running.Add(1) > 1 {
 				overlaps.Add(1)
 			}
 			defer running.Add(-1)
-			for _, w := range batch {
+			for _, w := range batch.writes {
 				_, twice := busy.LoadOrStore(w.ID, true)
 				assert.False(t, twice)
 				defer busy.Delete(w.ID)
 			}
 			time.Sleep(time.Millisecond)
-			committed.Add(int32(len(batch)))
+			committed.Add(int32(len(batch.writes)))
 		})
 		var callers sync.WaitGroup
 		for i := range 200 {
@@ -74,9 +76,9 @@ func TestLanesShareTheWrites(t *testing.T) {
 func TestWriteOfACallerThatLeftIsNotWanted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		wanted := -1
-		q := newQueue(Pace{Lanes: 1}, func(_ context.Context, batch []*Write) {
+		q := newQueue(Pace{Lanes: 1}, func(_ context.Context, batch *Batch) {
 			time.Sleep(time.Minute) // for a connection
-			wanted = len(Wanted(batch))
+			wanted = len(batch.Wanted())
 		})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
@@ -85,3 +87,87 @@ func TestWriteOfACallerThatLeftIsNotWanted(t *testing.T) {
 		assert.Zero(t, wanted)
 	})
 }
+
+func TestBatchTakesInLateWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var commits [][]string
+		q := newQueue(Pace{Lanes: 1}, func(_ context.Context, batch *Batch) {
+			var ids []string
+			for writes := batch.Wanted(); len(writes) > 0; writes = batch.Grow() {
+				for _, w := range writes {
+					ids = append(ids, w.ID)
+				}
+				time.Sleep(3 * time.Millisecond)
+			}
+			commits = append(commits, ids)
+		})
+		var callers sync.WaitGroup
+		for _, id := range []string{"a", "a", "b"} {
+			callers.Go(func() { assert.NoError(t, q.do(t.Context(), &Write{Summary: keystore.Summary{ID: id}})) })
+			time.Sleep(time.Millisecond)
+		}
+		callers.Wait()
+		q.close()
+		assert.Equal(t, [][]string{{"a", "b"}, {"a"}}, commits)
+	})
+}
+
+// A caller starts watching its context late, but never late for its deadline.
+func TestCallerLeavesASlowCommit(t *testing.T) {
+	for name, tc := range map[string]struct{ deadline, cancel, latest time.Duration }{
+		"near deadline": {patience / 4, time.Hour, patience / 4},
+		"far deadline":  {patience + 1, time.Hour, patience + 1},
+		"early cancel":  {time.Hour, 1, patience},
+		"late cancel":   {time.Hour, time.Second, time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				q := newQueue(Pace{Lanes: 1}, func(context.Context, *Batch) { time.Sleep(time.Minute) })
+				var callers sync.WaitGroup
+				for i := range 3 { // one in the commit, one behind it, and one after the first alarm
+					callers.Go(func() {
+						start := time.Now()
+						ctx, cancel := context.WithTimeout(t.Context(), tc.deadline)
+						defer time.AfterFunc(tc.cancel, cancel).Stop()
+						err := q.do(ctx, &Write{Summary: keystore.Summary{ID: fmt.Sprint(i)}})
+						assert.Error(t, err)
+						assert.Equal(t, ctx.Err(), err)
+						assert.LessOrEqual(t, time.Since(start), tc.latest)
+					})
+					time.Sleep(patience * 2 / 3)
+				}
+				callers.Wait()
+				q.close()
+			})
+		})
+	}
+}
+
+// A commit may still be reading the write of a caller that left.
+func TestAbandonedWriteIsNotReused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		codec, err := keystore.NewCodec(strings.Repeat("s", keystore.MinSecretLength))
+		require.NoError(t, err)
+		var committed []string
+		s := &Store{db: freeDatabase{}, codec: codec}
+		s.main = newQueue(Pace{Lanes: 1}, func(_ context.Context, batch *Batch) {
+			time.Sleep(time.Minute)
+			for _, w := range batch.writes {
+				r, err := codec.Open(w.ID, w.Sealed)
+				assert.NoError(t, err)
+				committed = append(committed, r.ID)
+			}
+		})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.ErrorIs(t, s.Save(ctx, keystore.Record{ID: "left"}), context.DeadlineExceeded)
+		require.NoError(t, s.Save(t.Context(), keystore.Record{ID: "next"}))
+		require.NoError(t, s.Save(t.Context(), keystore.Record{ID: "last"}))
+		s.main.close()
+		assert.Equal(t, []string{"left", "next", "last"}, committed)
+	})
+}
+
+type freeDatabase struct{ Database }
+
+func (freeDatabase) Held(string) bool { return false }

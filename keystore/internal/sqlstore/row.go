@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -45,18 +44,8 @@ type Write struct {
 	Err      error // set by [Database.Commit]
 
 	done      chan error
+	patient   bool        // its caller is not watching its context; guarded by the queue
 	abandoned atomic.Bool // its caller has left
-}
-
-// Wanted returns the writes whose callers still wait. A database asks once it has a
-// connection and its lock: by then the transaction that kept a write out may have
-// been rolled back, and the write would bring back what its caller has given up.
-func Wanted(batch []*Write) []*Write {
-	abandoned := func(w *Write) bool { return w.abandoned.Load() }
-	if !slices.ContainsFunc(batch, abandoned) {
-		return batch
-	}
-	return slices.DeleteFunc(slices.Clone(batch), abandoned)
 }
 
 // Args returns the parameters for the write's entry in [Statements].
@@ -84,7 +73,10 @@ func (d Dialect) optional(t time.Time) any {
 	return d.Time(t)
 }
 
-const maxIDLength = 255
+const (
+	maxIDLength   = 255
+	maxSpareBytes = 64 << 10 // a larger buffer would pass from one small write to the next for ever
+)
 
 var errNoSecret = errors.New("keystore: the store was opened without its secret, so it can only list and count")
 
@@ -103,11 +95,22 @@ func (s *Store) seal(r *keystore.Record) (*Write, error) {
 	case !isText(r.Key) || !isText(r.Provider) || !isText(r.Owner) || !isText(string(r.State)):
 		return nil, fmt.Errorf("keystore: operation %q: its key, state, provider and owner must be UTF-8 text", r.ID)
 	}
-	w := &Write{Summary: r.Summary(), Kind: Update, Sealed: s.codec.Seal(*r)}
+	w, _ := s.spare.Get().(*Write)
+	if w == nil {
+		w = new(Write)
+	}
+	w.Summary, w.Kind, w.Sealed = r.Summary(), Update, s.codec.AppendSeal(w.Sealed[:0], r)
 	if r.Version == 1 {
 		w.Kind = Insert
 	}
 	return w, nil
+}
+
+// recycle keeps a write that seal made for the next one, unless a commit may still read it.
+func (s *Store) recycle(w *Write) {
+	if !w.abandoned.Load() && cap(w.Sealed) <= maxSpareBytes {
+		s.spare.Put(w)
+	}
 }
 
 // load returns a record, and the sealed bytes that it came from.

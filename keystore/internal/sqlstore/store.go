@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/saferetry/saferetry/keystore"
@@ -29,6 +30,8 @@ type Store struct {
 	// A write gets one try in the main queue. If it met a lock, or its batch failed,
 	// it goes on in the other, where it delays no new write.
 	main, retries *queue
+
+	spare sync.Pool // of *Write
 }
 
 // Codec returns the codec for the secrets, the current one first; nil for none.
@@ -61,7 +64,7 @@ func Open(ctx context.Context, db Database, dialect Dialect, codec *keystore.Cod
 			return nil, err
 		}
 	}
-	s.main = newQueue(dialect.Pace, func(ctx context.Context, batch []*Write) { s.commit(ctx, batch, postpone) })
+	s.main = newQueue(dialect.Pace, func(ctx context.Context, batch *Batch) { s.commit(ctx, batch, postpone) })
 	s.retries = newQueue(Pace{Lanes: 1}, s.isolate)
 	return s, nil
 }
@@ -85,6 +88,7 @@ func (s *Store) Save(ctx context.Context, r keystore.Record) error {
 	if err != nil {
 		return err
 	}
+	defer s.recycle(w)
 	return s.write(ctx, w)
 }
 
@@ -123,34 +127,34 @@ func (s *Store) write(ctx context.Context, w *Write) error {
 
 // commit sets the outcome of each write. A batch of several that was rolled back
 // goes to rolledBack instead, since the error may belong to only one of them.
-func (s *Store) commit(ctx context.Context, batch []*Write, rolledBack func([]*Write)) {
-	for _, w := range batch {
-		w.Err = nil
-	}
+func (s *Store) commit(ctx context.Context, batch *Batch, rolledBack func([]*Write)) {
 	err := s.db.Commit(ctx, batch)
 	if err == nil {
 		return
 	}
-	if _, certain := errors.AsType[RolledBack](err); certain && len(batch) > 1 {
-		rolledBack(batch)
+	if _, certain := errors.AsType[RolledBack](err); certain && len(batch.writes) > 1 {
+		rolledBack(batch.writes)
 		return
 	}
-	for _, w := range batch {
+	for _, w := range batch.writes {
 		w.Err = fmt.Errorf("keystore: write operation %q: %w", w.ID, err)
 	}
 }
 
-func postpone(batch []*Write) {
-	for _, w := range batch {
+func postpone(writes []*Write) {
+	for _, w := range writes {
 		w.Err = ErrBusy
 	}
 }
 
 // isolate commits a batch, and halves it until the writes that fail stand alone.
-func (s *Store) isolate(ctx context.Context, batch []*Write) {
-	s.commit(ctx, batch, func([]*Write) {
-		s.isolate(ctx, batch[:len(batch)/2])
-		s.isolate(ctx, batch[len(batch)/2:])
+func (s *Store) isolate(ctx context.Context, batch *Batch) {
+	s.commit(ctx, batch, func(writes []*Write) {
+		for _, w := range writes {
+			w.Err = nil
+		}
+		s.isolate(ctx, &Batch{writes: writes[:len(writes)/2]})
+		s.isolate(ctx, &Batch{writes: writes[len(writes)/2:]})
 	})
 }
 
