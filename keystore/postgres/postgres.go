@@ -36,7 +36,8 @@ var dialect = sqlstore.Dialect{
 	Indexed:  "date_bin('10 ms', CAST(%s AS timestamptz), TIMESTAMPTZ 'epoch')",
 	Head:     " ORDER BY %s FETCH FIRST (CAST(%s AS bigint)) ROWS WITH TIES",
 	Bytewise: ` COLLATE "C"`,
-	Pace:     sqlstore.Pace{Lanes: 2, Direct: true},
+	Writes:   sqlstore.Pace{Lanes: 2, Worth: 24, Direct: true},
+	Reads:    sqlstore.Pace{Lanes: 2, Worth: 8, Direct: true},
 }
 
 type catalog = sqlstore.Store

@@ -17,10 +17,6 @@ import (
 	"github.com/saferetry/saferetry/keystore/internal/sqlstore"
 )
 
-// commitTimeout ends a batch on a connection that has gone silent. A shared batch
-// belongs to no one caller, so no caller's context can.
-const commitTimeout = 30 * time.Second
-
 const (
 	arguments  = "($1, $2, $3, $4, $14, $5, $6, $7, $8, $9, $10, $11, $12, $13)"
 	writeBatch = "SELECT saferetry_write_1" + arguments
@@ -30,7 +26,7 @@ const (
 var binaryFormat = []int16{pgx.BinaryFormatCode}
 
 func (d *database) Commit(ctx context.Context, queued *sqlstore.Batch) error {
-	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	ctx, cancel := context.WithTimeout(ctx, sqlstore.BatchTimeout)
 	defer cancel()
 	conn, err := d.pool.Acquire(ctx)
 	if err != nil {

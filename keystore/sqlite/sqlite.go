@@ -21,7 +21,7 @@ var schema string
 var dialect = sqlstore.Dialect{
 	Indexed: "%s",
 	Head:    " ORDER BY %s, id LIMIT %s",
-	Pace:    sqlstore.Pace{Lanes: 1},
+	Writes:  sqlstore.Pace{Lanes: 1},
 	Time:    func(t time.Time) any { return t.UnixMicro() },
 	Lateral: "CROSS JOIN saferetry_operations o WHERE o.rowid IN (SELECT rowid FROM saferetry_operations %s)",
 }

@@ -36,8 +36,9 @@ type Dialect struct {
 	Head string
 	// Bytewise follows a text value, so that lower() changes only its ASCII letters.
 	Bytewise string
-	// Pace is for new writes.
-	Pace Pace
+	// Writes is the pace of new writes. Reads has no lanes unless the database has arrays,
+	// and a query costs enough to be shared.
+	Writes, Reads Pace
 }
 
 // Database is one database under a [Store].

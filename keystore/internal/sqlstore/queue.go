@@ -10,9 +10,6 @@ import (
 	"time"
 )
 
-// laneWorth is how many writes must wait before they get a commit beside a running one.
-const laneWorth = 24
-
 // patience is the longest that a caller waits without watching its context. Most
 // writes are over by then, and watching costs them more than their sealing does.
 const patience = 20 * time.Millisecond
@@ -26,6 +23,8 @@ var (
 type Pace struct {
 	// Lanes is how many batches may be committed at once.
 	Lanes int
+	// Worth is how many writes must wait, for each running commit, to get one beside them.
+	Worth int
 	// Direct lets a caller that is alone commit on its own goroutine, which saves two
 	// wake-ups. It needs a Commit that ends with its context.
 	Direct bool
@@ -135,7 +134,7 @@ func (q *queue) alone(ctx context.Context, w *Write) error {
 
 // worthALane reports whether enough writes wait for one more lane beside the others.
 func (q *queue) worthALane(others int) bool {
-	return len(q.waiting) > 0 && len(q.waiting) >= others*laneWorth
+	return len(q.waiting) > 0 && len(q.waiting) >= others*q.Worth
 }
 
 // close refuses new writes, and waits for the accepted ones.

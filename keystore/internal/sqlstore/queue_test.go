@@ -43,7 +43,7 @@ func TestLanesShareTheWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var busy sync.Map
 		var committed, running, overlaps atomic.Int32
-		q := newQueue(Pace{Lanes: 2, Direct: true}, func(_ context.Context, batch *Batch) {
+		q := newQueue(Pace{Lanes: 2, Worth: 16, Direct: true}, func(_ context.Context, batch *Batch) {
 			if running.Add(1) > 1 {
 				overlaps.Add(1)
 			}

@@ -105,7 +105,7 @@ func (s *Store) resealRows(ctx context.Context, rows []staleRow, current []byte,
 // resealRow looks again after a conflict: the other writer may use an older secret.
 func (s *Store) resealRow(ctx context.Context, id string, current []byte) (moved bool, err error) {
 	for {
-		r, sealed, err := s.load(ctx, s.db, id)
+		r, sealed, err := s.load(ctx, nil, id)
 		if err != nil || bytes.HasPrefix(sealed, current) {
 			return false, err
 		}

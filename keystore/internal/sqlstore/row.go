@@ -1,7 +1,6 @@
 package sqlstore
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -35,7 +34,8 @@ var Statements = [...]string{
 	Reseal: `UPDATE saferetry_operations SET sealed = $1 WHERE id = $2 AND version = $3 AND substr(sealed, 1, $4) = $5`,
 }
 
-// Write is a compare-and-swap on one row. It shares no memory with a caller.
+// Write is a compare-and-swap on one row. It shares no memory with a caller. In the
+// queue for reads, it names a row and receives it.
 type Write struct {
 	keystore.Summary
 	Kind     Kind
@@ -111,38 +111,6 @@ func (s *Store) recycle(w *Write) {
 	if !w.abandoned.Load() && cap(w.Sealed) <= maxSpareBytes {
 		s.spare.Put(w)
 	}
-}
-
-// load returns a record, and the sealed bytes that it came from.
-func (s *Store) load(ctx context.Context, q Querier, id string) (r keystore.Record, sealed []byte, err error) {
-	if s.codec == nil {
-		return r, nil, errNoSecret
-	}
-	var version int64
-	var created time.Time
-	if err := find(ctx, q, "version, created, sealed", id, &version, moment{&created}, &sealed); err != nil {
-		return r, nil, err
-	}
-	r, err = s.codec.Open(id, sealed)
-	if err == nil && (r.Version != version || r.Created.UnixMicro() != created.UnixMicro()) {
-		// No Save could ever follow this record.
-		return keystore.Record{}, nil, fmt.Errorf("operation %q does not match its row: %w", id, keystore.ErrDamaged)
-	}
-	return r, sealed, err
-}
-
-// find scans some columns of one operation.
-func find(ctx context.Context, q Querier, columns, id string, dest ...any) error {
-	if !isID(id) {
-		return keystore.ErrNotFound
-	}
-	found, err := One(ctx, q, "SELECT "+columns+" FROM saferetry_operations o WHERE id = $1", []any{id}, dest...)
-	if err != nil {
-		return fmt.Errorf("keystore: read operation %q: %w", id, err)
-	} else if !found {
-		return keystore.ErrNotFound
-	}
-	return nil
 }
 
 const summaryColumns = "o.id, o.key, o.state, o.version, o.provider, o.owner, o.created, o.updated, o.key_expires, o.due, o.purged"

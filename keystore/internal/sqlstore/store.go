@@ -30,6 +30,7 @@ type Store struct {
 	// A write gets one try in the main queue. If it met a lock, or its batch failed,
 	// it goes on in the other, where it delays no new write.
 	main, retries *queue
+	reads         *queue // nil where each read goes alone
 
 	spare sync.Pool // of *Write
 }
@@ -64,8 +65,11 @@ func Open(ctx context.Context, db Database, dialect Dialect, codec *keystore.Cod
 			return nil, err
 		}
 	}
-	s.main = newQueue(dialect.Pace, func(ctx context.Context, batch *Batch) { s.commit(ctx, batch, postpone) })
+	s.main = newQueue(dialect.Writes, func(ctx context.Context, batch *Batch) { s.commit(ctx, batch, postpone) })
 	s.retries = newQueue(Pace{Lanes: 1}, s.isolate)
+	if dialect.Reads.Lanes > 0 {
+		s.reads = newQueue(dialect.Reads, s.readAll)
+	}
 	return s, nil
 }
 
@@ -73,13 +77,10 @@ func Open(ctx context.Context, db Database, dialect Dialect, codec *keystore.Cod
 func (s *Store) Close() error {
 	s.main.close()
 	s.retries.close()
+	if s.reads != nil {
+		s.reads.close()
+	}
 	return nil
-}
-
-// Load implements [keystore.Store].
-func (s *Store) Load(ctx context.Context, id string) (keystore.Record, error) {
-	r, _, err := s.load(ctx, s.db, id)
-	return r, err
 }
 
 // Save implements [keystore.Store]. Concurrent calls share one commit.
