@@ -20,6 +20,8 @@ type keyedCall struct {
 	waited bool     // another sender had the operation while this call ran
 	last   *attempt // this call's latest
 
+	heldAt int64 // the version whose write took the handler's turn; zero if another writer came first
+
 	notBefore time.Time // the Retry-After that this call was given, which binds it even if not stored
 }
 

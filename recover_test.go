@@ -250,6 +250,33 @@ func TestRecoverTellsOfOneOperationInOrder(t *testing.T) {
 	})
 }
 
+func TestRecoverTakesTheHandlersTurnAsItSettles(t *testing.T) {
+	recRun(t, func(r *recRig) {
+		prepared := r.prepare("op")
+		r.recoverFor(time.Minute, 1, r.hear)
+		assert.Equal(r, recStates(keystore.Succeeded), r.heard["op"])
+		assert.Equal(r, prepared.Version+3, r.record("op").Version, "claimed, settled and held, delivered")
+	})
+}
+
+// The resolution has the version that the settling write would have had, but not its turn.
+func TestRecoverTakesNoTurnWithAWriteThatLost(t *testing.T) {
+	recRun(t, func(r *recRig) {
+		r.prepare("op")
+		r.fake.Script(sandbox.Gateway(http.StatusNotFound, nil, ""))
+		r.config.Hook = func(ctx context.Context, e saferetry.Event) context.Context {
+			assert.NotEqual(r, saferetry.Trouble, e.Kind, e.Err)
+			if e.Kind == saferetry.AttemptEnded {
+				_, err := saferetry.Resolve(ctx, r.store, "op", saferetry.Resolution{Finding: saferetry.Happened, Note: "seen"})
+				assert.NoError(r, err)
+			}
+			return ctx
+		}
+		r.recoverFor(time.Minute, 1, r.hear)
+		assert.Equal(r, recStates(keystore.Succeeded), r.heard["op"])
+	})
+}
+
 func TestRecoverTellsOfASecondOutcomeThatLooksLikeTheFirst(t *testing.T) {
 	recRun(t, func(r *recRig) {
 		r.config.Recovery.SendWithin = time.Second

@@ -37,7 +37,10 @@ func (k *keyedCall) follow(ctx context.Context, a *attempt, d doubt) error {
 	for {
 		var concluded keystore.Record
 		var next sequel
-		switch concluded, d, next = k.t.rules.conclude(k.record, d, a); concluded.State {
+		if concluded, d, next = k.t.rules.conclude(k.record, d, a); k.recovering {
+			k.holdAhead(&concluded)
+		}
+		switch concluded.State {
 		case keystore.Succeeded:
 			k.keepSuccess(ctx, &concluded)
 			return nil

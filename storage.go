@@ -69,7 +69,7 @@ func (k *keyedCall) load(ctx context.Context) error {
 		return errors.New("its record was purged while the call ran")
 	}
 	r.NotBefore = later(r.NotBefore, k.notBefore)
-	k.record, k.loaded = r, true
+	k.record, k.loaded, k.heldAt = r, true, 0
 	return nil
 }
 

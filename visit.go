@@ -33,26 +33,43 @@ func (r *recovery) visit(ctx context.Context, id string) error {
 		if record = k.record; unfinished(record.State) || !k.intent.matches(&record) {
 			return nil
 		}
+		if record.Version == k.heldAt && !record.Due.IsZero() {
+			return r.deliver(ctx, record)
+		}
 	}
 	if record.Due.IsZero() || now().Before(record.Recovery.HeldUntil) {
 		return nil
 	}
-	return r.deliver(ctx, record)
-}
-
-// deliver gives an outcome to the handler if it is owed, and sets the next visit.
-func (r *recovery) deliver(ctx context.Context, record keystore.Record) error {
-	timeout := r.t.config.Recovery.HandlerTimeout
-	var handlerErr error
 	if record.Recovery.Owed {
-		// One worker at a time, or an older outcome could reach the order after a newer one.
-		record.Recovery.HeldUntil = now().Add(timeout + timeout/10)
-		record = schedule(record, now())
+		record = held(record, r.t.config.Recovery.HandlerTimeout, now())
 		if err := commit(ctx, r.catalog, &record); errors.Is(err, keystore.ErrConflict) {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("write to the store: %w", err)
 		}
+	}
+	return r.deliver(ctx, record)
+}
+
+// held gives the handler's turn to whoever stores the result. There is one at a time,
+// or an older outcome could reach the order after a newer one.
+func held(r keystore.Record, handlerTimeout time.Duration, now time.Time) keystore.Record {
+	r.Recovery.HeldUntil = now.Add(handlerTimeout + handlerTimeout/10)
+	return schedule(r, now)
+}
+
+// holdAhead takes the handler's turn in the write that settles r, which saves one.
+func (k *keyedCall) holdAhead(r *keystore.Record) {
+	if start := now(); r.State.Settled() && r.Recovery.Owed && !start.Before(r.Recovery.HeldUntil) {
+		*r, k.heldAt = held(*r, k.t.config.Recovery.HandlerTimeout, start), r.Version+1
+	}
+}
+
+// deliver gives an outcome to the handler if it is owed, for which the record must be
+// [held], and sets the next visit.
+func (r *recovery) deliver(ctx context.Context, record keystore.Record) error {
+	var handlerErr error
+	if record.Recovery.Owed {
 		if handlerErr = r.call(ctx, record); handlerErr != nil {
 			r.trouble(ctx, record.ID, fmt.Errorf("the handler failed, and will be called again: %w", handlerErr))
 		}
