@@ -99,6 +99,24 @@ func (c *child) replay(ctx context.Context) (contender, error) {
 	}}, c.repeat(ctx, settled, c.Callers, who.call)
 }
 
+// prepared makes each call after its Prepare, which goes to the store and not to a transaction.
+func (c *child) prepared(ctx context.Context) (contender, error) {
+	t, err := c.transport(ctx)
+	who := c.through(t)
+	send := who.call
+	who.call = func(ctx context.Context, id string) error {
+		req, err := c.request(ctx, "", c.body)
+		if err == nil {
+			_, err = t.Prepare(ctx, c.catalog, id, req)
+		}
+		if err != nil {
+			return err
+		}
+		return send(ctx, id)
+	}
+	return who, err
+}
+
 const withPrepare = "prepare"
 
 // order commits a transaction that stores an order, with or without its operation.

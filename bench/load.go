@@ -45,6 +45,7 @@ var contenders = map[string]func(*child, context.Context) (contender, error){
 	"bare-read":     (*child).bareRead,
 	"read":          (*child).read,
 	"replay":        (*child).replay,
+	"prepared":      (*child).prepared,
 	"typed":         (*child).typed,
 	"order":         (*child).order,
 }
