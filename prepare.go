@@ -24,7 +24,8 @@ const headStart = 3 * time.Second
 // operation even if this process dies, and tells its handler the outcome.
 //
 // Preparing the same request again returns its record, in whatever state it is.
-// Another request gets [ErrMismatch], unless the operation has failed.
+// Another request gets [ErrMismatch], unless the operation has failed. A transaction
+// on another store than Config.Store gets [keystore.ErrOtherStore].
 func (t *Transport) Prepare(ctx context.Context, store KeyStore, id string, req *http.Request) (keystore.Record, error) {
 	if req == nil || !t.endpoint.serves(req.URL) {
 		return keystore.Record{}, invalid(t.errOtherHost(id))
@@ -48,6 +49,8 @@ func (t *Transport) prepare(ctx context.Context, store KeyStore, id string, r *r
 	in, err := t.intent(r)
 	if store == nil {
 		err = errors.New("no store was given: pass your transaction, as store.InTx(tx)")
+	} else if knownToDiffer(store, t.config.Store) {
+		err = keystore.ErrOtherStore
 	}
 	if err = errors.Join(checkID(id), err); err != nil {
 		return keystore.Record{}, invalid(err)
@@ -71,6 +74,12 @@ func (t *Transport) prepare(ctx context.Context, store KeyStore, id string, r *r
 		return keystore.Record{}, fmt.Errorf("saferetry: prepare operation %q: %w", id, err)
 	}
 	return record, nil
+}
+
+func knownToDiffer(a, b KeyStore) bool {
+	first, firstKnown := a.(keystore.Identified)
+	second, secondKnown := b.(keystore.Identified)
+	return firstKnown && secondKnown && first.Identity() != second.Identity()
 }
 
 // prepared is the state change of Prepare.

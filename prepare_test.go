@@ -121,3 +121,13 @@ func TestTransactionViewIsRefusedAsTheStore(t *testing.T) {
 	_, err = saferetry.NewPayments(saferetry.Config{BaseURL: sandbox.URL, Store: store.InTx(new(sql.Tx))})
 	require.ErrorContains(t, err, "only for Prepare")
 }
+
+func TestPrepareRefusesAnotherStore(t *testing.T) {
+	recRun(t, func(r *recRig) {
+		other := keystore.NewMemory()
+		_, err := r.client().Prepare(r.Context(), other, "a", recParams("a"))
+		require.ErrorIs(r, err, keystore.ErrOtherStore)
+		_, err = other.Load(r.Context(), "a")
+		assert.ErrorIs(r, err, keystore.ErrNotFound)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"iter"
 	"slices"
 	"sync"
@@ -13,6 +14,8 @@ import (
 // Memory is a [Catalog] that lasts as long as the process. It protects against
 // timeouts and races, but not against a restart, and it grows until purged.
 type Memory struct {
+	identity string
+
 	mu    sync.RWMutex
 	rows  map[string]row
 	due   map[string]dueRow // the rows that have a Due time
@@ -44,8 +47,11 @@ type dueRow struct {
 
 // NewMemory returns an empty store.
 func NewMemory() *Memory {
-	return &Memory{rows: map[string]row{}, due: map[string]dueRow{}}
+	return &Memory{identity: rand.Text(), rows: map[string]row{}, due: map[string]dueRow{}}
 }
+
+// Identity implements [Identified].
+func (m *Memory) Identity() string { return m.identity }
 
 // Load implements [Store].
 func (m *Memory) Load(ctx context.Context, id string) (Record, error) {

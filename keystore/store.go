@@ -26,6 +26,13 @@ type Store interface {
 	Save(ctx context.Context, r Record) error
 }
 
+// Identified is a store that can be told from others, so that Prepare can refuse one
+// that is not its transport's. The memory and SQL stores, and their transactions, are.
+type Identified interface {
+	// Identity is the same for every handle on the same records, and for a copy of them.
+	Identity() string
+}
+
 var (
 	// ErrNotFound means that the store certainly has no record under the ID.
 	ErrNotFound = errors.New("keystore: no such operation")
@@ -35,6 +42,10 @@ var (
 
 	// ErrUncommitted means that an open transaction holds the record. Nothing was written.
 	ErrUncommitted = errors.New("keystore: the operation is held by an open transaction: commit first, then make the call")
+
+	// ErrOtherStore means that Prepare was led to another store than its transport's,
+	// where the operation would get a second key. Nothing was written.
+	ErrOtherStore = errors.New("keystore: the transaction is on another store than Config.Store: keep the store in the same database and schema as the orders")
 
 	// ErrWrongSecret means that data was sealed with a secret that was not supplied.
 	ErrWrongSecret = errors.New("keystore: sealed with another secret: pass that one too, as an older secret")

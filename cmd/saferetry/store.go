@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/saferetry/saferetry/internal/pgurl"
 	"github.com/saferetry/saferetry/keystore"
 	"github.com/saferetry/saferetry/keystore/postgres"
 	"github.com/saferetry/saferetry/keystore/sqlite"
@@ -106,8 +106,8 @@ func openPostgres(ctx context.Context, address string, fromFlag bool, keys []str
 	if err != nil { // its text quotes the URL
 		return nil, fail(exitUsage, "the PostgreSQL URL is not valid: check its port and parameters, and percent-encode any symbol in its password")
 	}
-	if strayPassword(&config.ConnConfig.Config) {
-		return nil, fail(exitUsage, `the PostgreSQL URL has "password=" inside another part: put ? before its first parameter, and & before each later one`)
+	if err := pgurl.Check(&config.ConnConfig.Config); err != nil {
+		return nil, fail(exitUsage, "%v", err)
 	}
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, connectTimeout)
 	pool, err := pgxpool.NewWithConfig(ctx, config)
@@ -132,16 +132,6 @@ func mayHoldPassword(address string) bool {
 	_, query, _ := strings.Cut(rest, "?")
 	values, _ := url.ParseQuery(query)
 	return values.Has("password") || values.Has("sslpassword")
-}
-
-// strayPassword reports whether a wrong separator has made a password part of a
-// setting that errors quote.
-func strayPassword(c *pgconn.Config) bool {
-	quoted := fmt.Sprint(c.Host, c.User, c.Database, c.RuntimeParams)
-	for _, fallback := range c.Fallbacks {
-		quoted += fallback.Host
-	}
-	return strings.Contains(strings.ToLower(quoted), "password=")
 }
 
 // pooledStore owns its pool.

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/saferetry/saferetry/internal/pgurl"
 	"github.com/saferetry/saferetry/keystore"
 	"github.com/saferetry/saferetry/keystore/internal/sqlstore"
 )
@@ -42,9 +43,9 @@ var dialect = sqlstore.Dialect{
 
 type catalog = sqlstore.Store
 
-// Store is a [keystore.Catalog] in PostgreSQL. A Save is one round trip, shared
-// with concurrent ones, and is durable even where synchronous_commit is off. It is
-// safe for concurrent use.
+// Store is a [keystore.Catalog] in PostgreSQL. A Load or a Save is one round trip,
+// shared with concurrent ones, and a Save is durable even where synchronous_commit is
+// off. It is safe for concurrent use.
 //
 // It also has three methods for operators:
 //
@@ -80,6 +81,9 @@ func OpenExisting(ctx context.Context, pool *pgxpool.Pool, secrets ...string) (*
 func open(ctx context.Context, pool *pgxpool.Pool, create bool, secrets []string) (*Store, error) {
 	if pool == nil {
 		return nil, errors.New("postgres: the pool is nil: make one with pgxpool.New")
+	}
+	if err := pgurl.Check(&pool.Config().ConnConfig.Config); err != nil {
+		return nil, fmt.Errorf("postgres: %w", err)
 	}
 	codec, err := sqlstore.Codec(secrets)
 	if err != nil {
@@ -123,12 +127,13 @@ func ensureSchema(ctx context.Context, pool *pgxpool.Pool, db *database, create 
 	return nil
 }
 
-// Close waits for the writes under way, and refuses later ones. The pool stays open.
+// Close waits for the loads and writes under way, and refuses later ones. The pool stays open.
 func (s *Store) Close() error { return s.catalog.Close() }
 
 // InTx returns a view of the store for Prepare: what it saves is committed or
-// rolled back with tx, which must be on the store's database. A conflict leaves tx
-// usable. Like tx, the view is for one goroutine at a time.
+// rolled back with tx. If tx leads to another store's tables, a new record gets
+// [keystore.ErrOtherStore]. That, or a conflict, leaves tx usable. Like tx, the view
+// is for one goroutine at a time.
 //
 // Until tx ends, a Save of the same ID through any Store returns
 // [keystore.ErrUncommitted], and one in another transaction waits.

@@ -155,5 +155,6 @@ BEGIN
 END
 $$;
 
-CREATE TABLE IF NOT EXISTS saferetry_schema (version integer PRIMARY KEY);
-INSERT INTO saferetry_schema VALUES (1) ON CONFLICT DO NOTHING;
+-- The first row's "store" tells these tables from those of another store.
+CREATE TABLE IF NOT EXISTS saferetry_schema (version integer PRIMARY KEY, store text NOT NULL DEFAULT gen_random_uuid());
+INSERT INTO saferetry_schema (version) VALUES (1) ON CONFLICT DO NOTHING;

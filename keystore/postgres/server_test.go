@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -186,6 +187,17 @@ func TestRoleThatCannotCreateTables(t *testing.T) {
 	_, err = app.MustOpen(t, sqltest.NewSecret, sqltest.Secret).Reseal(t.Context(), nil)
 	require.NoError(t, err)
 	sqltest.Holds(t, app.MustOpen(t, sqltest.NewSecret), sqltest.Order(1))
+}
+
+func TestStrayPasswordIsNotQuoted(t *testing.T) {
+	server, err := url.Parse(pgtest.URL(t))
+	require.NoError(t, err)
+	pool, err := pgxpool.New(t.Context(), "postgres://"+server.Host+"/db&password=hunter2")
+	require.NoError(t, err)
+	defer pool.Close()
+	_, err = postgres.Open(t.Context(), pool, sqltest.Secret)
+	require.ErrorContains(t, err, "put ? before")
+	require.NotContains(t, err.Error(), "hunter2")
 }
 
 func TestNilPool(t *testing.T) {

@@ -23,5 +23,6 @@ CREATE TABLE IF NOT EXISTS saferetry_secrets (
 );
 
 -- Not PRAGMA user_version, which belongs to an application that shares the file.
-CREATE TABLE IF NOT EXISTS saferetry_schema (version INTEGER NOT NULL PRIMARY KEY);
-INSERT INTO saferetry_schema VALUES (1) ON CONFLICT DO NOTHING;
+-- The first row's "store" tells this file from that of another store.
+CREATE TABLE IF NOT EXISTS saferetry_schema (version INTEGER NOT NULL PRIMARY KEY, store TEXT NOT NULL DEFAULT (hex(randomblob(16))));
+INSERT INTO saferetry_schema (version) VALUES (1) ON CONFLICT DO NOTHING;

@@ -22,11 +22,14 @@ const (
 	Reseal             // only the sealed bytes, if the row has Version and they start with Replaces
 )
 
+const (
+	insertInto   = "INSERT INTO saferetry_operations (key, state, provider, owner, updated, key_expires, due, purged, sealed, version, id, created)"
+	insertValues = "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12"
+)
+
 // Statements holds the SQL for each [Kind]. Each parameter is used once, in order.
 var Statements = [...]string{
-	Insert: `INSERT INTO saferetry_operations
-		(key, state, provider, owner, updated, key_expires, due, purged, sealed, version, id, created)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (id) DO NOTHING`,
+	Insert: insertInto + " VALUES (" + insertValues + ") ON CONFLICT (id) DO NOTHING",
 	Update: `UPDATE saferetry_operations SET key = $1, state = $2, provider = $3, owner = $4, updated = $5,
 		key_expires = $6, due = $7, purged = $8, sealed = $9, version = $10
 		WHERE id = $11 AND created = $12 AND version = $13`,

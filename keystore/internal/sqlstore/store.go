@@ -23,9 +23,10 @@ const (
 
 // Store is a [keystore.Catalog] on a [Database].
 type Store struct {
-	db      Database
-	dialect Dialect
-	codec   *keystore.Codec // nil: listing and counting only
+	db       Database
+	dialect  Dialect
+	identity string
+	codec    *keystore.Codec // nil: listing and counting only
 
 	// A write gets one try in the main queue. If it met a lock, or its batch failed,
 	// it goes on in the other, where it delays no new write.
@@ -56,6 +57,10 @@ func Open(ctx context.Context, db Database, dialect Dialect, codec *keystore.Cod
 		return nil, errors.New("saferetry_schema holds no version: the schema was only partly applied")
 	}
 	s := &Store{db: db, dialect: dialect, codec: codec}
+	var err error
+	if s.identity, err = identityOf(ctx, db); err != nil {
+		return nil, err
+	}
 	if codec != nil {
 		check := s.checkSecrets
 		if application {
@@ -72,6 +77,16 @@ func Open(ctx context.Context, db Database, dialect Dialect, codec *keystore.Cod
 	}
 	return s, nil
 }
+
+func identityOf(ctx context.Context, q Querier) (identity string, err error) {
+	if _, err := One(ctx, q, "SELECT store FROM saferetry_schema ORDER BY version LIMIT 1", nil, &identity); err != nil {
+		return "", fmt.Errorf("read the store's identity: %w", err)
+	}
+	return identity, nil
+}
+
+// Identity implements [keystore.Identified].
+func (s *Store) Identity() string { return s.identity }
 
 // Close waits for the writes that were accepted, and refuses later ones.
 func (s *Store) Close() error {
@@ -157,38 +172,4 @@ func (s *Store) isolate(ctx context.Context, batch *Batch) {
 		s.isolate(ctx, &Batch{writes: writes[:len(writes)/2]})
 		s.isolate(ctx, &Batch{writes: writes[len(writes)/2:]})
 	})
-}
-
-// Within returns a view of s that reads and writes through a caller's transaction.
-func Within(s *Store, tx Querier) TxStore { return TxStore{s, tx} }
-
-// TxStore is a [keystore.Store] inside a caller's transaction.
-type TxStore struct {
-	store *Store
-	tx    Querier
-}
-
-// Uncommitted marks a store whose writes are not yet durable, which a transport refuses.
-func (TxStore) Uncommitted() {}
-
-// Load implements [keystore.Store].
-func (t TxStore) Load(ctx context.Context, id string) (keystore.Record, error) {
-	r, _, err := t.store.load(ctx, t.tx, id)
-	return r, err
-}
-
-// Save sees a conflict as a statement that changed no row, which leaves the
-// transaction usable.
-func (t TxStore) Save(ctx context.Context, r keystore.Record) error {
-	w, err := t.store.seal(&r)
-	if err != nil {
-		return err
-	}
-	changed, err := t.tx.Exec(ctx, Statements[w.Kind], w.Args(t.store.dialect)...)
-	if err != nil {
-		return fmt.Errorf("keystore: write operation %q in the transaction: %w", r.ID, err)
-	} else if changed == 0 {
-		return keystore.ErrConflict
-	}
-	return nil
 }

@@ -24,6 +24,7 @@ const (
 // Store is what both stores offer.
 type Store interface {
 	keystore.Catalog
+	keystore.Identified
 	Reseal(ctx context.Context, progress func(keystore.ResealResult)) (keystore.ResealResult, error)
 	Summary(ctx context.Context, id string) (keystore.Summary, error)
 	Close() error
@@ -90,6 +91,8 @@ func Behaviour(t *testing.T, newSite func(testing.TB) Site) {
 		{"Damage", damage},
 		{"BadInput", badInput},
 		{"CancelledCallers", cancelledCallers},
+		{"ConcurrentLoads", concurrentLoads},
+		{"OtherStore", func(t *testing.T, site Site) { otherStore(t, site, newSite(t)) }},
 		{"Closing", closing},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, newSite(t)) })

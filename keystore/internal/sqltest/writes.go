@@ -53,6 +53,21 @@ func conflictInTransaction(t *testing.T, site Site) {
 	Holds(t, store, Order(2))
 }
 
+func otherStore(t *testing.T, site, elsewhere Site) {
+	store, other := site.MustOpen(t, Secret), elsewhere.MustOpen(t, Secret)
+	require.Equal(t, store.Identity(), site.MustOpen(t, Secret).Identity())
+	require.NotEqual(t, store.Identity(), other.Identity())
+
+	tx := elsewhere.Begin(t)
+	require.ErrorIs(t, site.InTx(store, tx).Save(t.Context(), Order(1)), keystore.ErrOtherStore)
+	view := elsewhere.InTx(other, tx)
+	require.NoError(t, view.Save(t.Context(), Order(2)))
+	require.Equal(t, other.Identity(), view.(keystore.Identified).Identity())
+	require.NoError(t, tx.Commit())
+	lacks(t, store, Order(1).ID)
+	lacks(t, other, Order(1).ID)
+}
+
 // callBeforeCommit would never end if Save waited for the transaction.
 func callBeforeCommit(t *testing.T, site Site) {
 	store := site.MustOpen(t, Secret)
@@ -117,7 +132,7 @@ func damage(t *testing.T, site Site) {
 	}
 	Holds(t, store, storetest.Sample("healthy"))
 
-	site.Exec(t, "INSERT INTO saferetry_schema VALUES (2)")
+	site.Exec(t, "INSERT INTO saferetry_schema (version) VALUES (2)")
 	_, err := site.Open(Secret)
 	require.ErrorIs(t, err, keystore.ErrNewerFormat)
 }
