@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -12,8 +14,8 @@ func ours(store string, callers int) trial {
 func (b *bench) peers(ctx context.Context) error {
 	peer := func(task, store string, callers int) trial { return trial{Task: task, Store: store, Callers: callers} }
 	var rivers []trial
-	for _, cooldown := range riverCooldowns {
-		rivers = append(rivers, trial{Task: "river", Store: onPostgres, Callers: 64, Variant: cooldown})
+	for _, settings := range slices.Sorted(maps.Keys(riverSettings)) {
+		rivers = append(rivers, trial{Task: "river", Store: onPostgres, Callers: 64, Variant: settings})
 	}
 	trials, all, err := b.compare(ctx, b.plan(5, 1500*time.Millisecond), "Against peers", "A 400-byte POST|saferetry|Peer", []match{
 		versus("PostgreSQL, 64 callers, against DBOS", 10, ours(onPostgres, 64), peer("dbos", onPostgres, 64)),
@@ -39,7 +41,7 @@ func (b *bench) peers(ctx context.Context) error {
 		rows = append(rows, row)
 		delete(all, t)
 	}
-	b.table("Cost of an operation", "Medians from the same rounds, for the caller's process alone. River's last part is its fetch cooldown.",
+	b.table("Cost of an operation", "Medians from the same rounds, for the caller's process alone. River's last part is its workers and fetch cooldown.",
 		"Contender/store/callers|Per second|CPU, µs|Bytes allocated|Allocations|Collections in a round", rows)
 	return err
 }

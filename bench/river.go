@@ -13,14 +13,18 @@ import (
 	"github.com/riverqueue/river/rivermigrate"
 )
 
-const (
-	riverWorkers = 1000
-	riverBacklog = 2000 // jobs inserted and not yet completed
-)
+const riverBacklog = 2000 // jobs inserted and not yet completed
 
-// riverCooldowns are the fetch cooldowns that are tried; the fastest counts. A short
-// one starts jobs sooner, and a long one fetches more of them with each query.
-var riverCooldowns = []string{"2ms", "20ms", "100ms"}
+// riverSettings are the settings that are tried; the fastest counts. A short fetch
+// cooldown starts jobs sooner, and a long one fetches more of them with each query.
+var riverSettings = map[string]struct {
+	workers  int
+	cooldown time.Duration
+}{
+	"300-workers-100ms":  {300, 100 * time.Millisecond},
+	"2000-workers-20ms":  {2000, 20 * time.Millisecond},
+	"2000-workers-250ms": {2000, 250 * time.Millisecond},
+}
 
 // Kind implements river.JobArgs.
 func (payment) Kind() string { return "payment" }
@@ -30,10 +34,7 @@ func (payment) Kind() string { return "payment" }
 // timer. Instead they go on inserting, and an operation counts once its completion
 // is stored. Jobs are not made unique by ID, which would cost River an index entry.
 func (c *child) river(ctx context.Context) (contender, error) {
-	cooldown, err := time.ParseDuration(c.Variant)
-	if err != nil {
-		return contender{}, err
-	}
+	settings := riverSettings[c.Variant]
 	pool, err := c.connect(ctx)
 	if err != nil {
 		return contender{}, err
@@ -55,8 +56,8 @@ func (c *child) river(ctx context.Context) (contender, error) {
 		return river.RecordOutput(ctx, result)
 	}))
 	queue, err := river.NewClient(driver, &river.Config{
-		FetchCooldown: cooldown, FetchPollInterval: cooldown, Logger: silent, Workers: workers,
-		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: riverWorkers}},
+		FetchCooldown: settings.cooldown, FetchPollInterval: settings.cooldown, Logger: silent, Workers: workers,
+		Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: settings.workers}},
 	})
 	if err != nil {
 		return contender{}, err
