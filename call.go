@@ -30,9 +30,9 @@ type call struct {
 	credentialErr error
 }
 
-func (t *Transport) newCall(ctx context.Context, r *request) call {
-	start := now()
-	return call{t: t, request: r, started: start, budget: newBudget(ctx, t.config.Retry, start)}
+func (c *call) start(ctx context.Context, t *Transport, r *request) {
+	c.t, c.request, c.started = t, r, now()
+	c.budget = newBudget(ctx, t.config.Retry, c.started)
 }
 
 // within returns the context for all that the call does but its attempts, which have

@@ -83,7 +83,8 @@ func (c Client) keyed(ctx context.Context, id string, p Params) (*Result, error)
 }
 
 func (c Client) unkeyed(ctx context.Context, r *request, a action) (*Result, error) {
-	u := unkeyedCall{call: c.t.newCall(ctx, r), action: a}
+	u := unkeyedCall{action: a}
+	u.start(ctx, c.t, r)
 	answer, err := u.run(ctx)
 	if err == nil && answer.response.StatusCode/100 != 2 {
 		return nil, &Error{Info: answer.info, Response: answer.response, subject: u.subject(), outcome: unkeyedFailure(r.method)}

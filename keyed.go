@@ -27,7 +27,8 @@ type keyedCall struct {
 
 // keyed checks the request, names its operation, and carries it out.
 func (t *Transport) keyed(ctx context.Context, r *request, id string, named bool) (answer reply, err error) {
-	k := keyedCall{call: t.newCall(ctx, r)}
+	var k keyedCall
+	k.start(ctx, t, r)
 	in := &k.intent
 	switch *in, err = t.intent(r); {
 	case err != nil:

@@ -1,7 +1,9 @@
 package saferetry
 
-// This file is the state table. Its functions are pure: each takes a record and
-// returns the next one, and leaves time, randomness and storage to its caller.
+// This file is the state table. Its functions depend on their arguments alone, and
+// leave time, randomness and storage to their caller. Each turns the caller's draft
+// of a record into the next one, and never writes to what the draft's slices and
+// pointers share with its original. A record is too large to pass by value.
 
 import (
 	"net/http"
@@ -61,17 +63,16 @@ func doubtOf(r *keystore.Record) doubt {
 }
 
 // open puts a request into a record that is new or Failed.
-func open(r keystore.Record, in *intent, freshKey string, now time.Time) keystore.Record {
+func open(r *keystore.Record, in *intent, freshKey string, now time.Time) {
 	if r.Version == 0 {
 		r.Created, r.Recovery.Anonymous = now, in.anonymous
 	}
-	if !in.matches(&r) || r.Reason == keystore.Resolved {
-		r = rekey(r, in.offeredKey, freshKey)
+	if !in.matches(r) || r.Reason == keystore.Resolved {
+		rekey(r, in.offeredKey, freshKey)
 	}
 	r.Provider, r.BaseURL, r.Account, r.Owner = in.provider, in.baseURL, in.account, in.owner
 	r.Request, r.Fingerprint, r.Response = in.request, in.fingerprint, nil
 	r.Reason, r.SendBy, r.Recovery.Owed, r.Recovery.Pauses = "", time.Time{}, false, 0
-	return r
 }
 
 // maxRetiredKeys bounds the record. Past it no offered key is adopted, since it
@@ -79,7 +80,7 @@ func open(r keystore.Record, in *intent, freshKey string, now time.Time) keystor
 const maxRetiredKeys = 16
 
 // rekey retires the key of a record that is proven to have had no effect.
-func rekey(r keystore.Record, offered, fresh string) keystore.Record {
+func rekey(r *keystore.Record, offered, fresh string) {
 	if r.Key != "" && len(r.RetiredKeys) < maxRetiredKeys {
 		r.RetiredKeys = append(slices.Clip(r.RetiredKeys), r.Key)
 	}
@@ -89,23 +90,21 @@ func rekey(r keystore.Record, offered, fresh string) keystore.Record {
 		r.Key = offered
 	}
 	r.FirstSent, r.UnclearAt = time.Time{}, time.Time{} // KeyExpires stays until the next send, for Purge
-	return r
 }
 
 // ready makes a record with no effect fit to send, under a key that has at least
 // half of its life ahead, and binds that key to the sender's scope.
-func (u rules) ready(r keystore.Record, in *intent, scope, freshKey string, now time.Time) keystore.Record {
+func (u rules) ready(r *keystore.Record, in *intent, scope, freshKey string, now time.Time) {
 	if r.Version == 0 || r.State == keystore.Failed {
-		r = open(r, in, freshKey, now)
+		open(r, in, freshKey, now)
 	}
 	if !r.FirstSent.IsZero() && now.Sub(r.FirstSent) >= u.keyTTL/2 {
-		r = rekey(r, in.offeredKey, freshKey)
+		rekey(r, in.offeredKey, freshKey)
 	}
 	if r.FirstSent.IsZero() {
 		r.FirstSent, r.KeyExpires = now, u.keyExpiry(now)
 	}
-	r.ScopeHash = scopeHash(&r, scope)
-	return r
+	r.ScopeHash = scopeHash(r, scope)
 }
 
 // keyExpiry keeps a margin for clocks that differ and attempts that arrive late.
@@ -127,20 +126,20 @@ func (u rules) guard(r *keystore.Record, scope string, now time.Time) keystore.R
 	return ""
 }
 
-// begin is the record to store before an attempt. It assumes the worst, that the
+// begin makes the record to store before an attempt. It assumes the worst, that the
 // sender dies and the attempt stays unclear until its deadline.
-func (u rules) begin(r keystore.Record, now, deadline time.Time) keystore.Record {
+func (u rules) begin(r *keystore.Record, now, deadline time.Time) {
 	r.State, r.Reason, r.UnclearAt, r.NotBefore = keystore.Pending, "", later(deadline, r.UnclearAt), time.Time{}
 	r.Recovery.Owed, r.Recovery.Reconcile = false, false
 	r.Attempts++
 	r.History = remember(r.History, keystore.Entry{At: now, Attempt: r.Attempts})
-	return u.lease(r, deadline)
+	u.lease(r, deadline)
 }
 
 // lease keeps others away until a sender that is busy until then has had time to write.
-func (u rules) lease(r keystore.Record, until time.Time) keystore.Record {
+func (u rules) lease(r *keystore.Record, until time.Time) {
 	r.LeaseUntil = until.Add(max(u.attemptTimeout, time.Second) / 3)
-	return schedule(r, r.LeaseUntil)
+	schedule(r, r.LeaseUntil)
 }
 
 // sequel is what follows an attempt.
@@ -150,10 +149,10 @@ type sequel struct {
 	reason    keystore.Reason // for Failed, should the call stop while not in doubt
 }
 
-// conclude applies an attempt's verdict. While the record that it returns is still
-// Pending, the sender must either retry or [release] it.
-func (u rules) conclude(r keystore.Record, d doubt, a *attempt) (keystore.Record, doubt, sequel) {
-	r = u.note(r, a)
+// conclude applies an attempt's verdict. While the record is still Pending,
+// the sender must either retry or [release] it.
+func (u rules) conclude(r *keystore.Record, d doubt, a *attempt) (doubt, sequel) {
+	u.note(r, a)
 	next := sequel{reason: keystore.Unavailable, notBefore: r.NotBefore}
 	if a.mayStillRun() || (a.verdict == provider.InProgress && !d.active) {
 		d.since = later(d.since, a.ended)
@@ -161,17 +160,17 @@ func (u rules) conclude(r keystore.Record, d doubt, a *attempt) (keystore.Record
 	r.UnclearAt = d.since
 	switch a.verdict {
 	case provider.Done:
-		r = u.finish(r, keystore.Succeeded, "", a.ended)
+		u.finish(r, keystore.Succeeded, "", a.ended)
 	case provider.Rejected:
 		// An abandoned attempt can still arrive, unless the rejection is now the key's stored result.
 		if quiet := d.since.Add(u.attemptTimeout); d.active && !a.replayed && a.started.Before(quiet) {
 			next.retry, next.notBefore = true, quiet
 		} else {
-			r = u.finish(r, keystore.Failed, keystore.Rejected, a.ended)
+			u.finish(r, keystore.Failed, keystore.Rejected, a.ended)
 		}
 	case provider.Refused:
 		if !d.active && !deniesAccess(a.status) {
-			r = u.finish(r, keystore.Failed, keystore.Refused, a.ended)
+			u.finish(r, keystore.Failed, keystore.Refused, a.ended)
 		}
 		next.reason = keystore.Refused
 		next.retry = d.active && u.marksReplays && !d.askedAgain && !deniesAccess(a.status)
@@ -181,13 +180,13 @@ func (u rules) conclude(r keystore.Record, d doubt, a *attempt) (keystore.Record
 	case provider.Redirected:
 		d.active = true
 	case provider.Mismatch:
-		r = u.finish(r, keystore.Unknown, keystore.Mismatch, a.ended)
+		u.finish(r, keystore.Unknown, keystore.Mismatch, a.ended)
 	case provider.CannotTell:
-		r = u.finish(r, keystore.Unknown, keystore.CannotTell, a.ended)
+		u.finish(r, keystore.Unknown, keystore.CannotTell, a.ended)
 	default: // in progress, unclear, or a verdict that we do not know
 		d.active, next.retry = true, true
 	}
-	return r, d, next
+	return d, next
 }
 
 func deniesAccess(status int) bool {
@@ -195,7 +194,7 @@ func deniesAccess(status int) bool {
 }
 
 // note writes an attempt's result into the record that began it.
-func (u rules) note(r keystore.Record, a *attempt) keystore.Record {
+func (u rules) note(r *keystore.Record, a *attempt) {
 	r.History = slices.Clone(r.History)
 	e := &r.History[len(r.History)-1]
 	e.Status, e.Verdict = a.status, string(a.verdict)
@@ -206,22 +205,22 @@ func (u rules) note(r keystore.Record, a *attempt) keystore.Record {
 		r.Response = a.response
 	}
 	r.NotBefore = earlier(a.retryAt, r.FirstSent.Add(u.keyTTL))
-	return r
 }
 
 // release ends a lease with no verdict to settle on. Recovery returns at resume.
-func (u rules) release(r keystore.Record, d doubt, reason keystore.Reason, now, resume time.Time) keystore.Record {
+func (u rules) release(r *keystore.Record, d doubt, reason keystore.Reason, now, resume time.Time) {
 	resume = later(resume, r.NotBefore)
 	switch {
 	case d.active:
 	case r.SendBy.IsZero():
-		return u.finish(r, keystore.Failed, reason, now)
+		u.finish(r, keystore.Failed, reason, now)
+		return
 	default:
 		r.State, resume = keystore.Prepared, earlier(resume, r.SendBy)
 	}
 	r.LeaseUntil = time.Time{}
 	r.Recovery.Pauses++
-	return schedule(r, resume)
+	schedule(r, resume)
 }
 
 // overwrite puts the success of a sender that lost its lease into the current record.
@@ -237,7 +236,8 @@ func (u rules) overwrite(r, success keystore.Record, now time.Time) (keystore.Re
 	}
 	r.Key, r.Response = success.Key, success.Response
 	r.History = remember(r.History, success.History[len(success.History)-1])
-	return u.finish(r, keystore.Succeeded, "", now), nil
+	u.finish(&r, keystore.Succeeded, "", now)
+	return r, nil
 }
 
 // overdue reports whether a prepared operation has waited too long to be sent.
@@ -246,18 +246,18 @@ func overdue(r *keystore.Record, now time.Time) bool {
 }
 
 // finish gives the operation an outcome: Succeeded, Failed or Unknown.
-func (u rules) finish(r keystore.Record, state keystore.State, reason keystore.Reason, now time.Time) keystore.Record {
+func (u rules) finish(r *keystore.Record, state keystore.State, reason keystore.Reason, now time.Time) {
 	r.State, r.Reason, r.LeaseUntil = state, reason, time.Time{}
 	if state.Settled() {
 		r.Request.Body = nil
 	}
 	r.Recovery.Owed, r.Recovery.Pauses = r.Recovery.Watched, 0
 	r.Recovery.Reconcile = state == keystore.Unknown && u.reconciles
-	return schedule(r, now)
+	schedule(r, now)
 }
 
 // schedule sets recovery's next visit, if it has anything to do.
-func schedule(r keystore.Record, at time.Time) keystore.Record {
+func schedule(r *keystore.Record, at time.Time) {
 	switch v := r.Recovery; {
 	case v.Anonymous && !r.State.Settled():
 		r.Due = time.Time{} // its caller may have repeated it under another key
@@ -268,7 +268,6 @@ func schedule(r keystore.Record, at time.Time) keystore.Record {
 	default:
 		r.Due = time.Time{}
 	}
-	return r
 }
 
 // unfinished reports whether the state calls for a send.

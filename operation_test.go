@@ -24,8 +24,9 @@ func intentFor(body string) *intent {
 
 // inFlight is the record of a first attempt that began at epoch.
 func inFlight() keystore.Record {
-	r := testRules.ready(keystore.Record{ID: "op"}, intentFor("a"), "token", "key-1", epoch)
-	r = testRules.begin(r, epoch, epoch.Add(testRules.attemptTimeout))
+	r := keystore.Record{ID: "op"}
+	testRules.ready(&r, intentFor("a"), "token", "key-1", epoch)
+	testRules.begin(&r, epoch, epoch.Add(testRules.attemptTimeout))
 	r.Version = 1
 	return r
 }
@@ -68,7 +69,8 @@ func TestDecideWaitsForLeaseAndRetryAfter(t *testing.T) {
 	r.NotBefore = epoch.Add(time.Hour)
 	assert.Equal(t, stepWait, decide(&r, intentFor("a"), false, r.LeaseUntil))
 
-	r = testRules.finish(inFlight(), keystore.Failed, keystore.Refused, epoch)
+	r = inFlight()
+	testRules.finish(&r, keystore.Failed, keystore.Refused, epoch)
 	assert.Equal(t, stepReport, decide(&r, intentFor("a"), true, epoch), "a waiter takes the sender's failure")
 }
 
@@ -103,13 +105,14 @@ func TestConclude(t *testing.T) {
 			for d, want := range map[doubt]end{{}: c.clear, {active: true, since: epoch}: c.inDoubt} {
 				a, before := c.attempt, inFlight()
 				a.started, a.ended = epoch.Add(c.after), epoch.Add(c.after)
-				r, after, next := testRules.conclude(before, d, a)
+				r := before
+				after, next := testRules.conclude(&r, d, a)
 				if r.State == keystore.Pending && !next.retry {
-					r = testRules.release(r, after, next.reason, a.ended, a.ended)
+					testRules.release(&r, after, next.reason, a.ended, a.ended)
 				}
 				assert.Equal(t, want, end{r.State, next.retry}, "in doubt: %v", d.active)
 				assert.Equal(t, r.State.Settled(), r.Request.Body == nil, "the body is erased when settled, and only then")
-				assert.Equal(t, inFlight(), before, "its argument is unchanged")
+				assert.Equal(t, inFlight(), before, "the draft's original is unchanged")
 			}
 		})
 	}
@@ -118,10 +121,12 @@ func TestConclude(t *testing.T) {
 func TestReleaseReturnsAPreparedOperationUnlessInDoubt(t *testing.T) {
 	r := inFlight()
 	r.SendBy = epoch.Add(time.Hour)
-	back := testRules.release(r, doubt{}, keystore.Unavailable, epoch, epoch.Add(2*time.Hour))
+	back := r
+	testRules.release(&back, doubt{}, keystore.Unavailable, epoch, epoch.Add(2*time.Hour))
 	assert.Equal(t, keystore.Prepared, back.State)
 	assert.Equal(t, r.SendBy, back.Due, "recovery returns in time to fail it")
-	assert.Equal(t, keystore.Pending, testRules.release(r, doubt{active: true}, keystore.Unavailable, epoch, epoch).State)
+	testRules.release(&r, doubt{active: true}, keystore.Unavailable, epoch, epoch)
+	assert.Equal(t, keystore.Pending, r.State)
 }
 
 func TestGuard(t *testing.T) {
@@ -150,7 +155,9 @@ func TestReadyChoosesTheKey(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := intentFor(c.body)
 			in.offeredKey = c.offered
-			r := testRules.ready(testRules.finish(inFlight(), keystore.Failed, c.reason, epoch), in, "token", "fresh", epoch.Add(c.age))
+			r := inFlight()
+			testRules.finish(&r, keystore.Failed, c.reason, epoch)
+			testRules.ready(&r, in, "token", "fresh", epoch.Add(c.age))
 			assert.Equal(t, c.want, r.Key)
 			assert.Equal(t, c.body, string(r.Request.Body))
 		})
@@ -160,7 +167,7 @@ func TestReadyChoosesTheKey(t *testing.T) {
 func TestNoRetiredKeyIsAdoptedAgain(t *testing.T) {
 	r, seen := inFlight(), map[string]bool{"key-1": true}
 	for i := range 4 * maxRetiredKeys {
-		r = rekey(r, fmt.Sprint("offered-", i%(maxRetiredKeys+3)), fmt.Sprint("fresh-", i))
+		rekey(&r, fmt.Sprint("offered-", i%(maxRetiredKeys+3)), fmt.Sprint("fresh-", i))
 		require.False(t, seen[r.Key], r.Key)
 		seen[r.Key] = true
 	}

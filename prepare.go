@@ -88,13 +88,15 @@ func prepared(r keystore.Record, in *intent, freshKey string, now time.Time, sen
 	case next == stepMismatch:
 		return r, errOtherRequest
 	case r.Version == 0 || (r.State == keystore.Failed && next != stepReport):
-		r = open(r, in, freshKey, now)
+		open(&r, in, freshKey, now)
 		r.State, r.SendBy, r.Recovery.Watched, r.Recovery.Anonymous = keystore.Prepared, now.Add(sendWithin), true, false
-		return schedule(r, earlier(later(now.Add(headStart), r.NotBefore), r.SendBy)), nil
+		schedule(&r, earlier(later(now.Add(headStart), r.NotBefore), r.SendBy))
+		return r, nil
 	case r.Recovery.Watched && r.State != keystore.Failed:
 		return r, errUnchanged
 	}
 	// The operation has a life already. All that is left to promise is the handler's call.
 	r.Recovery.Watched, r.Recovery.Owed, r.Recovery.Anonymous = true, !unfinished(r.State), false
-	return schedule(r, later(now, later(r.LeaseUntil, r.NotBefore))), nil
+	schedule(&r, later(now, later(r.LeaseUntil, r.NotBefore)))
+	return r, nil
 }

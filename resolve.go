@@ -121,7 +121,8 @@ func resolved(r keystore.Record, res Resolution, at time.Time) (keystore.Record,
 		state, r.Response = keystore.Failed, nil
 	}
 	r.History = remember(r.History, keystore.Entry{At: at, Verdict: string(res.Finding), By: res.By, Note: res.Note})
-	return rules{}.finish(r, state, keystore.Resolved, at), nil
+	rules{}.finish(&r, state, keystore.Resolved, at)
+	return r, nil
 }
 
 // quietAt is when no attempt can still be running.
@@ -153,13 +154,14 @@ func (k *keyedCall) reconcile(ctx context.Context) error {
 			return nil
 		}
 		r.Recovery.Reconcile = false
-		return k.saveUnknown(ctx, schedule(r, asked))
+		schedule(&r, asked)
+		return k.saveUnknown(ctx, &r)
 	}
 	r.Recovery.Watched = r.Recovery.Watched || k.recovering
 	res.By, res.Note = "reconciler", clip(res.Note, maxNoteText)
 	next, err := resolved(r, res, asked)
 	if err == nil {
-		if err = k.saveLast(ctx, next); err == nil {
+		if err = k.saveLast(ctx, &next); err == nil {
 			k.emit(ctx, Event{Kind: Resolved})
 		}
 		return err
@@ -174,7 +176,7 @@ func (k *keyedCall) reconcile(ctx context.Context) error {
 }
 
 // saveUnknown stores bookkeeping. Whether or not it lands, the operation is Unknown.
-func (k *keyedCall) saveUnknown(ctx context.Context, r keystore.Record) error {
+func (k *keyedCall) saveUnknown(ctx context.Context, r *keystore.Record) error {
 	err := k.saveLast(ctx, r)
 	k.stale = errors.Is(err, errReload)
 	return err

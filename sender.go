@@ -13,7 +13,7 @@ import (
 // sendUntilSettled holds the lease from its first write to its last.
 func (k *keyedCall) sendUntilSettled(ctx context.Context) error {
 	if overdue(&k.record, now()) {
-		return k.saveLast(ctx, k.t.rules.finish(k.record, keystore.Failed, keystore.NeverSent, now()))
+		return k.end(ctx, &k.record, keystore.Failed, keystore.NeverSent)
 	}
 	if k.recovering && unfinished(k.record.State) {
 		if err := k.awaitTurn(ctx, keeper{}); err != nil {
@@ -35,9 +35,9 @@ func (k *keyedCall) sendUntilSettled(ctx context.Context) error {
 // follow judges an attempt, and waits and sends again until there is an outcome or the call must stop.
 func (k *keyedCall) follow(ctx context.Context, a *attempt, d doubt) error {
 	for {
-		var concluded keystore.Record
 		var next sequel
-		if concluded, d, next = k.t.rules.conclude(k.record, d, a); k.recovering {
+		concluded := k.record
+		if d, next = k.t.rules.conclude(&concluded, d, a); k.recovering {
 			k.holdAhead(&concluded)
 		}
 		switch concluded.State {
@@ -45,7 +45,7 @@ func (k *keyedCall) follow(ctx context.Context, a *attempt, d doubt) error {
 			k.keepSuccess(ctx, &concluded)
 			return nil
 		case keystore.Failed, keystore.Unknown:
-			return k.saveLast(ctx, concluded)
+			return k.saveLast(ctx, &concluded)
 		}
 		k.record, k.notBefore = concluded, concluded.NotBefore
 		if !next.retry {
@@ -67,13 +67,19 @@ func (k *keyedCall) letGo(ctx context.Context, d doubt, next sequel, stopped err
 		return stopped
 	}
 	resume := later(now().Add(k.t.recoveryPause(k.record.Recovery.Pauses)), next.notBefore)
-	return errors.Join(stopped, k.saveLast(ctx, k.t.rules.release(k.record, d, next.reason, now(), resume)))
+	r := k.record
+	k.t.rules.release(&r, d, next.reason, now(), resume)
+	return errors.Join(stopped, k.saveLast(ctx, &r))
 }
 
 // waitLeased stores the last attempt's result, and renews the lease through the wait for the next.
 func (k *keyedCall) waitLeased(ctx context.Context, notBefore time.Time) error {
 	every := max(k.t.config.Retry.AttemptTimeout, time.Second)
-	return k.wait(ctx, notBefore, keeper{every: every, do: func() error { return k.save(ctx, k.t.rules.lease(k.record, now().Add(every))) }})
+	return k.wait(ctx, notBefore, keeper{every: every, do: func() error {
+		r := k.record
+		k.t.rules.lease(&r, now().Add(every))
+		return k.save(ctx, &r)
+	}})
 }
 
 // claimAndSend makes the record durable, and only then sends. It returns no attempt
@@ -99,12 +105,13 @@ func (k *keyedCall) claimAndSend(ctx context.Context, d doubt) (*attempt, error)
 				return nil, err
 			}
 		}
-		r = u.ready(r, &k.intent, scope, key, a.started)
+		u.ready(&r, &k.intent, scope, key, a.started)
 	} else if reason := u.guard(&r, scope, a.started); reason != "" {
-		return nil, k.stopUnsafe(ctx, r, reason)
+		return nil, k.stopUnsafe(ctx, &r, reason)
 	}
 	a.deadline = earlier(a.deadline, r.FirstSent.Add(u.keyTTL))
-	if err := k.save(ctx, u.begin(r, a.started, a.deadline)); err != nil {
+	u.begin(&r, a.started, a.deadline)
+	if err := k.save(ctx, &r); err != nil {
 		return nil, err
 	}
 
@@ -130,12 +137,19 @@ func (t *Transport) applyFrozen(header, frozen map[string][]string) {
 }
 
 // stopUnsafe makes the operation Unknown because a guard failed.
-func (k *keyedCall) stopUnsafe(ctx context.Context, r keystore.Record, reason keystore.Reason) error {
+func (k *keyedCall) stopUnsafe(ctx context.Context, r *keystore.Record, reason keystore.Reason) error {
 	switch {
 	case r.Reason == reason:
 		return nil
 	case reason == keystore.CredentialChanged && k.intent.resuming && k.t.config.Credential == nil:
 		return errNoCredentials
 	}
-	return k.saveLast(ctx, k.t.rules.finish(r, keystore.Unknown, reason, now()))
+	return k.end(ctx, r, keystore.Unknown, reason)
+}
+
+// end stores an outcome that no attempt gave.
+func (k *keyedCall) end(ctx context.Context, from *keystore.Record, state keystore.State, reason keystore.Reason) error {
+	r := *from
+	k.t.rules.finish(&r, state, reason, now())
+	return k.saveLast(ctx, &r)
 }

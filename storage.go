@@ -73,9 +73,9 @@ func (k *keyedCall) load(ctx context.Context) error {
 	return nil
 }
 
-// save returns errReload if another writer came first.
-func (k *keyedCall) save(ctx context.Context, r keystore.Record) error {
-	return k.saved(&r, commit(ctx, k.t.config.Store, &r))
+// save makes a draft the call's record. It returns errReload if another writer came first.
+func (k *keyedCall) save(ctx context.Context, r *keystore.Record) error {
+	return k.saved(r, commit(ctx, k.t.config.Store, r))
 }
 
 func (k *keyedCall) saved(r *keystore.Record, err error) error {
@@ -91,11 +91,11 @@ func (k *keyedCall) saved(r *keystore.Record, err error) error {
 
 // saveLast stores an outcome even if the caller has cancelled. The caller is not
 // kept past its deadline for that: the write then goes on alone.
-func (k *keyedCall) saveLast(ctx context.Context, r keystore.Record) error {
+func (k *keyedCall) saveLast(ctx context.Context, r *keystore.Record) error {
 	if k.budget.returnBy.IsZero() || time.Until(k.budget.returnBy) >= lastWriteTimeout {
-		return k.saved(&r, k.t.writeLast(ctx, &r))
+		return k.saved(r, k.t.writeLast(ctx, r))
 	}
-	return k.saved(&r, k.t.writeLastBy(ctx, &r, k.budget.returnBy))
+	return k.saved(r, k.t.writeLastBy(ctx, r, k.budget.returnBy))
 }
 
 // writeLastBy is writeLast for a caller that waits only until the given time.
@@ -146,7 +146,8 @@ func (t *Transport) writeOver(ctx context.Context, success *keystore.Record) (er
 
 // keepSuccess stores a success. The caller is told of it whether or not that works.
 func (k *keyedCall) keepSuccess(ctx context.Context, success *keystore.Record) {
-	err := k.saveLast(ctx, *success)
+	draft := *success
+	err := k.saveLast(ctx, &draft)
 	if err != nil || k.record.Response != success.Response {
 		k.record, k.stale = *success, false
 		k.record.Due = time.Time{} // this is not what is stored, so recovery must not build on it

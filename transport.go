@@ -92,9 +92,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	var answer reply
 	if read || (r.route == "" && !named) {
-		u := unkeyedCall{call: t.newCall(req.Context(), r)}
-		u.streams = read
-		answer, err = u.run(req.Context())
+		answer, err = t.unkeyed(req.Context(), r)
 	} else {
 		answer, err = t.keyed(req.Context(), r, id, named)
 	}
@@ -102,6 +100,13 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	return answer.http(req), nil
+}
+
+func (t *Transport) unkeyed(ctx context.Context, r *request) (reply, error) {
+	var u unkeyedCall
+	u.start(ctx, t, r)
+	u.streams = isRead(r.method)
+	return u.run(ctx)
 }
 
 func (t *Transport) errOtherHost(id string) error {
@@ -169,7 +174,8 @@ func (t *Transport) resumeCall(ctx context.Context, r keystore.Record) (*keyedCa
 	if stored.route == "" && (unfinished(r.State) || r.Reason == keystore.CredentialChanged) {
 		return nil, fmt.Errorf("saferetry: operation %q is %s, but its route is no longer a keyed one, so it cannot be resent: restore the route, or use Resolve", r.ID, r.State)
 	}
-	k := &keyedCall{call: t.newCall(ctx, stored), loaded: true}
+	k := &keyedCall{loaded: true}
+	k.start(ctx, t, stored)
 	k.record, k.intent = r, intent{origin: &t.origin, fingerprint: r.Fingerprint, resuming: true}
 	return k, nil
 }

@@ -41,7 +41,7 @@ func (r *recovery) visit(ctx context.Context, id string) error {
 		return nil
 	}
 	if record.Recovery.Owed {
-		record = held(record, r.t.config.Recovery.HandlerTimeout, now())
+		hold(&record, r.t.config.Recovery.HandlerTimeout, now())
 		if err := commit(ctx, r.catalog, &record); errors.Is(err, keystore.ErrConflict) {
 			return nil
 		} else if err != nil {
@@ -51,22 +51,23 @@ func (r *recovery) visit(ctx context.Context, id string) error {
 	return r.deliver(ctx, record)
 }
 
-// held gives the handler's turn to whoever stores the result. There is one at a time,
+// hold gives the handler's turn to whoever stores the result. There is one at a time,
 // or an older outcome could reach the order after a newer one.
-func held(r keystore.Record, handlerTimeout time.Duration, now time.Time) keystore.Record {
+func hold(r *keystore.Record, handlerTimeout time.Duration, now time.Time) {
 	r.Recovery.HeldUntil = now.Add(handlerTimeout + handlerTimeout/10)
-	return schedule(r, now)
+	schedule(r, now)
 }
 
 // holdAhead takes the handler's turn in the write that settles r, which saves one.
 func (k *keyedCall) holdAhead(r *keystore.Record) {
 	if start := now(); r.State.Settled() && r.Recovery.Owed && !start.Before(r.Recovery.HeldUntil) {
-		*r, k.heldAt = held(*r, k.t.config.Recovery.HandlerTimeout, start), r.Version+1
+		hold(r, k.t.config.Recovery.HandlerTimeout, start)
+		k.heldAt = r.Version + 1
 	}
 }
 
-// deliver gives an outcome to the handler if it is owed, for which the record must be
-// [held], and sets the next visit.
+// deliver gives an outcome to the handler if it is owed, for which the record must have
+// its [hold], and sets the next visit.
 func (r *recovery) deliver(ctx context.Context, record keystore.Record) error {
 	var handlerErr error
 	if record.Recovery.Owed {
@@ -107,9 +108,11 @@ func delivered(r keystore.Record, told *keystore.Record, accepted bool, now, aga
 	}
 	r.Recovery.HeldUntil = time.Time{}
 	if r.Version != told.Version { // even an outcome that looks the same may be a new one
-		return schedule(r, now), nil
+		schedule(&r, now)
+		return r, nil
 	}
 	r.Recovery.Owed = r.Recovery.Owed && !accepted
 	r.Recovery.Pauses++
-	return schedule(r, again), nil
+	schedule(&r, again)
+	return r, nil
 }
