@@ -234,20 +234,29 @@ func TestRecoverIsNotHeldUpByBadRecordsOrHandlers(t *testing.T) {
 }
 
 func TestRecoverTellsOfOneOperationInOrder(t *testing.T) {
-	recRun(t, func(r *recRig) {
-		r.prepare("op")
-		r.fake.Script(sandbox.Gateway(http.StatusNotFound, nil, ""))
-		r.recoverFor(5*time.Minute, 2, func(ctx context.Context, record keystore.Record) error {
-			if record.State == keystore.Failed {
-				_, err := r.book("op") // the customer tries again while this handler is slow
-				assert.NoError(r, err)
-				time.Sleep(20 * time.Second)
-			}
-			return r.hear(ctx, record)
+	for name, tryAgain := range map[string]func(*recRig){
+		"by a call": func(r *recRig) {
+			_, err := r.book("op")
+			assert.NoError(r, err)
+		},
+		"by the other machine": func(r *recRig) { r.prepare("op") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			recRun(t, func(r *recRig) {
+				r.prepare("op")
+				r.fake.Script(sandbox.Gateway(http.StatusNotFound, nil, ""))
+				r.recoverFor(5*time.Minute, 2, func(ctx context.Context, record keystore.Record) error {
+					if record.State == keystore.Failed {
+						tryAgain(r) // while this handler is slow
+						time.Sleep(20 * time.Second)
+					}
+					return r.hear(ctx, record)
+				})
+				assert.Equal(r, recStates(keystore.Failed, keystore.Succeeded), r.heard["op"])
+				r.assertCounts(2, 1)
+			})
 		})
-		assert.Equal(r, recStates(keystore.Failed, keystore.Succeeded), r.heard["op"])
-		r.assertCounts(2, 1)
-	})
+	}
 }
 
 func TestRecoverTakesTheHandlersTurnAsItSettles(t *testing.T) {
