@@ -66,6 +66,26 @@ func TestBadRecordFailsAlone(t *testing.T) {
 
 var writeFixture = flag.Bool("write-fixture", false, "write the fixture of the current format in testdata")
 
+func TestUnreadableRowFailsAlone(t *testing.T) {
+	const rows = 64
+	site := newSite(t)
+	store := site.MustOpen(t, sqltest.Secret)
+	for i := range rows {
+		require.NoError(t, store.Save(t.Context(), sqltest.Order(i)))
+	}
+	site.Exec(t, "UPDATE saferetry_operations SET created = 'infinity' WHERE id = $1", sqltest.Order(5).ID)
+	for i, err := range sqltest.Together(4*rows, func(i int) error {
+		_, err := store.Load(t.Context(), sqltest.Order(i%rows).ID)
+		return err
+	}) {
+		if i%rows == 5 {
+			require.ErrorIs(t, err, keystore.ErrDamaged)
+		} else {
+			require.NoError(t, err)
+		}
+	}
+}
+
 func TestFixture(t *testing.T) {
 	const fixture = "testdata/v1.sql"
 	if *writeFixture {

@@ -8,7 +8,7 @@ const (
 	maxBatchBytes = 4 << 20
 )
 
-// Batch is the writes of one transaction. Their IDs are distinct.
+// Batch is the writes of one transaction. Their IDs are distinct, unless they are reads.
 type Batch struct {
 	writes []*Write
 	size   int

@@ -2,7 +2,10 @@ package sqlstore
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/saferetry/saferetry/keystore"
@@ -51,29 +54,35 @@ func (s *Store) load(ctx context.Context, tx Querier, id string) (r keystore.Rec
 func (s *Store) readAll(ctx context.Context, batch *Batch) {
 	ctx, cancel := context.WithTimeout(ctx, BatchTimeout)
 	defer cancel()
-	ids := make([]string, len(batch.writes))
-	missing := make(map[string]*Write, len(ids))
-	for i, w := range batch.writes {
-		ids[i], missing[w.ID] = w.ID, w
-	}
-	where, arg := "id = ANY ($1)", any(ids)
-	if len(ids) == 1 { // which is quicker to plan
-		where, arg = "id = $1", ids[0]
+	missing := make(map[string][]*Write, len(batch.writes))
+	for _, w := range batch.writes {
+		missing[w.ID] = append(missing[w.ID], w)
 	}
 	var next Write
-	fields := append(sealedFields(&next), &next.ID)
-	err := s.db.Query(ctx, "SELECT "+sealedColumns+", id FROM saferetry_operations WHERE "+where, []any{arg}, func(row Row) error {
-		if err := row.Scan(fields...); err != nil {
-			return err
+	answer := func(id string, err error) {
+		for _, w := range missing[id] {
+			w.Version, w.Created, w.Sealed, w.Err = next.Version, next.Created, next.Sealed, err
 		}
-		if w := missing[next.ID]; w != nil {
-			w.Version, w.Created, w.Sealed = next.Version, next.Created, next.Sealed
-			delete(missing, next.ID)
+		delete(missing, id)
+	}
+	if len(missing) > 1 { // a query for one is quicker to plan
+		withID := append(sealedFields(&next), &next.ID)
+		err := s.db.Query(ctx, "SELECT "+sealedColumns+", id FROM saferetry_operations WHERE id = ANY ($1)",
+			[]any{slices.Collect(maps.Keys(missing))}, func(row Row) error {
+				err := row.Scan(withID...)
+				if err == nil {
+					answer(next.ID, nil)
+				}
+				return err
+			})
+		if !errors.Is(err, keystore.ErrDamaged) { // which is one row's fault, so the rest go alone
+			for id := range missing {
+				answer(id, notRead(id, err))
+			}
 		}
-		return nil
-	})
-	for id, w := range missing {
-		w.Err = notRead(id, err)
+	}
+	for id := range missing {
+		answer(id, find(ctx, s.db, sealedColumns, id, sealedFields(&next)...))
 	}
 }
 

@@ -28,6 +28,21 @@ type Pace struct {
 	// Direct lets a caller that is alone commit on its own goroutine, which saves two
 	// wake-ups. It needs a Commit that ends with its context.
 	Direct bool
+
+	reads bool // those of one ID need not take turns
+}
+
+// claim is what a write has to itself while it is committed: its ID, or for a read nothing that another could want.
+type claim struct {
+	id   string
+	read *Write
+}
+
+func (p *Pace) claim(w *Write) claim {
+	if p.reads {
+		return claim{read: w}
+	}
+	return claim{id: w.ID}
 }
 
 // queue commits together the writes that arrived during the previous commit. It
@@ -40,15 +55,15 @@ type queue struct {
 	mu      sync.Mutex
 	idle    sync.Cond // signalled when no lane is awake
 	waiting []*Write
-	running int               // lanes that are awake
-	ids     map[string]*Write // in the commits under way
-	alarm   *time.Timer       // set while a caller may not be watching its context
-	crowded bool              // the last commit had company
+	running int              // lanes that are awake
+	claims  map[claim]*Write // of the commits under way
+	alarm   *time.Timer      // set while a caller may not be watching its context
+	crowded bool             // the last commit had company
 	closed  bool
 }
 
 func newQueue(pace Pace, commit func(context.Context, *Batch)) *queue {
-	q := &queue{commit: commit, Pace: pace, wake: make(chan struct{}, pace.Lanes), ids: map[string]*Write{}}
+	q := &queue{commit: commit, Pace: pace, wake: make(chan struct{}, pace.Lanes), claims: map[claim]*Write{}}
 	q.idle.L = &q.mu
 	for range pace.Lanes {
 		go q.run()
@@ -71,7 +86,7 @@ func (q *queue) do(ctx context.Context, w *Write) error {
 		return errClosed
 	}
 	if q.Direct && q.running == 0 && !q.crowded {
-		q.running, q.ids[w.ID] = 1, w
+		q.running, q.claims[q.claim(w)] = 1, w
 		q.mu.Unlock()
 		return q.alone(ctx, w)
 	}
@@ -82,10 +97,7 @@ func (q *queue) do(ctx context.Context, w *Write) error {
 		q.alarm = time.AfterFunc(patience, q.rouse)
 	}
 	q.waiting = append(q.waiting, w)
-	if q.running < q.Lanes && q.worthALane(q.running) {
-		q.running++
-		q.wake <- struct{}{}
-	}
+	q.wakeALane()
 	q.mu.Unlock()
 
 	if patient {
@@ -110,11 +122,19 @@ func (q *queue) rouse() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.alarm = nil
-	for _, w := range slices.AppendSeq(slices.Clone(q.waiting), maps.Values(q.ids)) {
+	for _, w := range slices.AppendSeq(slices.Clone(q.waiting), maps.Values(q.claims)) {
 		if w.patient {
 			w.patient = false
 			w.done <- errSlow
 		}
+	}
+	q.wakeALane()
+}
+
+func (q *queue) wakeALane() {
+	if q.running < q.Lanes && q.worthALane(q.running) {
+		q.running++
+		q.wake <- struct{}{}
 	}
 }
 
@@ -132,9 +152,10 @@ func (q *queue) alone(ctx context.Context, w *Write) error {
 	return w.Err
 }
 
-// worthALane reports whether enough writes wait for one more lane beside the others.
+// worthALane reports whether enough writes wait for one more lane beside the others, or
+// one is out of patience, as behind a connection that has gone silent.
 func (q *queue) worthALane(others int) bool {
-	return len(q.waiting) > 0 && len(q.waiting) >= others*q.Worth
+	return len(q.waiting) > 0 && (len(q.waiting) >= others*q.Worth || !q.waiting[0].patient)
 }
 
 // close refuses new writes, and waits for the accepted ones.
@@ -194,18 +215,18 @@ func (q *queue) take(batch *Batch) bool {
 func (q *queue) fill(batch *Batch) {
 	full := false
 	q.waiting = slices.DeleteFunc(q.waiting, func(w *Write) bool {
-		if full = full || !batch.hasRoom(w); full || q.ids[w.ID] != nil {
+		if full = full || !batch.hasRoom(w); full || q.claims[q.claim(w)] != nil {
 			return false
 		}
-		batch.writes, batch.size, q.ids[w.ID] = append(batch.writes, w), batch.size+len(w.Sealed), w
+		batch.writes, batch.size, q.claims[q.claim(w)] = append(batch.writes, w), batch.size+len(w.Sealed), w
 		return true
 	})
 }
 
-// finish frees a batch's IDs, and reports whether there is more than one caller about.
+// finish frees a batch's claims, and reports whether there is more than one caller about.
 func (q *queue) finish(batch *Batch) bool {
 	for _, w := range batch.writes {
-		delete(q.ids, w.ID)
+		delete(q.claims, q.claim(w))
 		w.patient = false
 	}
 	q.crowded = len(batch.writes)+len(q.waiting) > 1

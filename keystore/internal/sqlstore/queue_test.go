@@ -21,7 +21,7 @@ func TestBatchLimits(t *testing.T) {
 		return &Write{Summary: keystore.Summary{ID: id}, Sealed: make([]byte, size)}
 	}
 	sizes := func(waiting ...*Write) (sizes []int) {
-		for q := (&queue{waiting: waiting, running: 1, ids: map[string]*Write{}}); len(q.waiting) > 0; {
+		for q := (&queue{waiting: waiting, running: 1, claims: map[claim]*Write{}}); len(q.waiting) > 0; {
 			batch := new(Batch)
 			q.take(batch)
 			q.finish(batch)
@@ -141,6 +141,42 @@ func TestCallerLeavesASlowCommit(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestReadsOfOneIDShareABatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sizes []int
+		q := newQueue(Pace{Lanes: 1, reads: true}, func(_ context.Context, batch *Batch) {
+			sizes = append(sizes, len(batch.writes))
+			time.Sleep(time.Millisecond)
+		})
+		var callers sync.WaitGroup
+		for range 50 {
+			callers.Go(func() { assert.NoError(t, q.do(t.Context(), &Write{Summary: keystore.Summary{ID: "same"}})) })
+			synctest.Wait()
+		}
+		callers.Wait()
+		q.close()
+		assert.Equal(t, []int{1, 49}, sizes, "and none joins a query that has started")
+	})
+}
+
+func TestSilentCommitDoesNotHoldUpTheRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := newQueue(Pace{Lanes: 2, Worth: 8, Direct: true}, func(_ context.Context, batch *Batch) {
+			if batch.writes[0].ID == "silent" {
+				time.Sleep(BatchTimeout)
+			}
+		})
+		go func() { assert.NoError(t, q.do(t.Context(), &Write{Summary: keystore.Summary{ID: "silent"}})) }()
+		synctest.Wait()
+		for range 3 {
+			start := time.Now()
+			require.NoError(t, q.do(t.Context(), &Write{Summary: keystore.Summary{ID: "other"}}))
+			assert.LessOrEqual(t, time.Since(start), patience)
+		}
+		q.close()
+	})
 }
 
 // A commit may still be reading the write of a caller that left.

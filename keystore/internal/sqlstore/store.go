@@ -72,8 +72,9 @@ func Open(ctx context.Context, db Database, dialect Dialect, codec *keystore.Cod
 	}
 	s.main = newQueue(dialect.Writes, func(ctx context.Context, batch *Batch) { s.commit(ctx, batch, postpone) })
 	s.retries = newQueue(Pace{Lanes: 1}, s.isolate)
-	if dialect.Reads.Lanes > 0 {
-		s.reads = newQueue(dialect.Reads, s.readAll)
+	if pace := dialect.Reads; pace.Lanes > 0 {
+		pace.reads = true
+		s.reads = newQueue(pace, s.readAll)
 	}
 	return s, nil
 }
