@@ -64,6 +64,7 @@ type Error struct {
 	reason     keystore.Reason
 	anonymous  bool
 	namedByKey bool
+	attempted  bool // this call made an attempt
 	foreign    bool
 }
 
@@ -157,7 +158,7 @@ func (e *Error) explain() (known, advice string) {
 		return "did not happen: it was prepared, but could not be sent in time", "it may be tried again"
 	case failed:
 		return "did not happen", "it may be tried again" + when
-	case pending && errors.Is(e.Err, keystore.ErrUncommitted):
+	case pending && !e.attempted && errors.Is(e.Err, keystore.ErrUncommitted):
 		return "was not sent by this call", ""
 	case pending && e.namedByKey:
 		return "may have happened", "repeat the call only with the same key, which an SDK may not do, or Resume this ID"

@@ -59,7 +59,7 @@ func (k *keyedCall) report(stopped error) (reply, error) {
 	if r.State == keystore.Succeeded && !k.stale {
 		return k.reply(info, fresh), nil
 	}
-	e := &Error{Info: info, Response: r.Response, Err: stopped, namedByKey: k.intent.namedByKey}
+	e := &Error{Info: info, Response: r.Response, Err: stopped, namedByKey: k.intent.namedByKey, attempted: k.last != nil}
 	switch {
 	case k.stale:
 		e.outcome, e.Resolved = ErrPending, false

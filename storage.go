@@ -10,8 +10,10 @@ import (
 	"github.com/saferetry/saferetry/keystore"
 )
 
-// lastWriteTimeout bounds a write that must be tried although its caller has gone.
-const lastWriteTimeout = 10 * time.Second
+const (
+	lastWriteTimeout = 10 * time.Second      // bounds a write that must be tried although its caller has gone
+	heldPause        = 50 * time.Millisecond // between its tries while a transaction holds the record
+)
 
 func detached(ctx context.Context) *bounded {
 	return bound(context.WithoutCancel(ctx), time.Now().Add(lastWriteTimeout))
@@ -131,13 +133,26 @@ func (t *Transport) writeLast(caller context.Context, r *keystore.Record) error 
 	ctx := detached(caller)
 	defer ctx.release()
 	err := commit(ctx, t.config.Store, r)
-	if r.State == keystore.Succeeded && r.Reason != keystore.Resolved && errors.Is(err, keystore.ErrConflict) {
-		return t.writeOver(ctx, r)
+	if err != nil && r.State == keystore.Succeeded && r.Reason != keystore.Resolved {
+		return t.insist(ctx, r, err)
 	}
 	return err
 }
 
-func (t *Transport) writeOver(ctx context.Context, success *keystore.Record) (err error) {
+// insist follows a write of a success that failed with err. It waits out another's
+// transaction, as long as ctx allows, and goes over another's write.
+func (t *Transport) insist(ctx context.Context, success *keystore.Record, err error) error {
+	for errors.Is(err, keystore.ErrUncommitted) {
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(heldPause):
+			err = t.config.Store.Save(ctx, *success)
+		}
+	}
+	if !errors.Is(err, keystore.ErrConflict) {
+		return err
+	}
 	*success, err = update(ctx, t.config.Store, success.ID, func(current keystore.Record) (keystore.Record, error) {
 		return t.rules.overwrite(current, *success, now())
 	})

@@ -141,6 +141,38 @@ func TestLastWriteOutlivesACancelledCaller(t *testing.T) {
 	}
 }
 
+func TestSuccessOutwaitsAnOpenTransaction(t *testing.T) {
+	for held, want := range map[time.Duration]keystore.State{2 * time.Second: keystore.Succeeded, time.Hour: keystore.Pending} {
+		subBubble(t, held.String(), onXfin, func(t *testing.T, r *rig) {
+			start := time.Now()
+			r.store.beforeSave = func(_ context.Context, n int, _ keystore.Record) error {
+				if n > 1 && time.Since(start) < held {
+					return keystore.ErrUncommitted
+				}
+				return nil
+			}
+			r.expect(r.pay(), toldSuccess, 1)
+			require.Equal(t, want, r.stored().State)
+			require.LessOrEqual(t, time.Since(start), 11*time.Second)
+		})
+	}
+}
+
+func TestHeldRecordAfterASendIsNotCalledUnsent(t *testing.T) {
+	bubble(t, onXfin, func(t *testing.T, r *rig) {
+		r.store.beforeSave = func(_ context.Context, n int, _ keystore.Record) error {
+			if n > 1 {
+				return keystore.ErrUncommitted
+			}
+			return nil
+		}
+		r.fake.Script(sandbox.ResetAfter())
+		got := r.pay()
+		r.expect(got, toldPending, 1)
+		require.ErrorContains(t, got.err, "may have happened")
+	})
+}
+
 func TestHungStoreDoesNotHoldTheCaller(t *testing.T) {
 	for name, tc := range map[string]struct {
 		from     int

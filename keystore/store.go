@@ -40,12 +40,12 @@ var (
 	// ErrConflict means that the stored record is not the one that a write follows.
 	ErrConflict = errors.New("keystore: the operation was changed by someone else")
 
-	// ErrUncommitted means that an open transaction holds the record. Nothing was written.
-	ErrUncommitted = errors.New("keystore: the operation is held by an open transaction: commit first, then make the call")
+	// ErrUncommitted means that an open transaction holds the record, or its table. Nothing was written.
+	ErrUncommitted = errors.New("keystore: an open transaction holds the operation, or its whole table: commit first, then make the call")
 
-	// ErrOtherStore means that Prepare was led to another store than its transport's,
+	// ErrOtherStore means that a transaction leads to another store than the one meant,
 	// where the operation would get a second key. Nothing was written.
-	ErrOtherStore = errors.New("keystore: the transaction is on another store than Config.Store: keep the store in the same database and schema as the orders")
+	ErrOtherStore = errors.New("keystore: the transaction belongs to another store: keep one store, in the same database and schema as the orders")
 
 	// ErrWrongSecret means that data was sealed with a secret that was not supplied.
 	ErrWrongSecret = errors.New("keystore: sealed with another secret: pass that one too, as an older secret")

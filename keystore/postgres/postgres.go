@@ -131,7 +131,7 @@ func ensureSchema(ctx context.Context, pool *pgxpool.Pool, db *database, create 
 func (s *Store) Close() error { return s.catalog.Close() }
 
 // InTx returns a view of the store for Prepare: what it saves is committed or
-// rolled back with tx. If tx leads to another store's tables, a new record gets
+// rolled back with tx. If tx leads to another store's tables, the view gives
 // [keystore.ErrOtherStore]. That, or a conflict, leaves tx usable. Like tx, the view
 // is for one goroutine at a time.
 //

@@ -108,8 +108,8 @@ func (s *Store) Close() error {
 }
 
 // InTx returns a view of the store for Prepare: what it saves is committed or
-// rolled back with tx (see [OpenDB]). If tx is on another store's file, a new record
-// gets [keystore.ErrOtherStore]. That, or a conflict, leaves tx usable.
+// rolled back with tx (see [OpenDB]). If tx is on another store's file, the view
+// gives [keystore.ErrOtherStore]. That, or a conflict, leaves tx usable.
 //
 // Until tx ends, a Save of the same ID through s returns [keystore.ErrUncommitted].
 // SQLite has one writer at a time, so all other writes wait for tx: keep it short.

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -22,11 +23,14 @@ type TxStore struct {
 // Uncommitted marks a store whose writes are not yet durable, which a transport refuses.
 func (TxStore) Uncommitted() {}
 
-// Identity implements [keystore.Identified]. Save checks that the transaction agrees.
+// Identity implements [keystore.Identified]. Load, and the Save of a new record, check that the transaction agrees.
 func (t TxStore) Identity() string { return t.store.identity }
 
 // Load implements [keystore.Store].
 func (t TxStore) Load(ctx context.Context, id string) (keystore.Record, error) {
+	if err := t.checkHome(ctx); err != nil {
+		return keystore.Record{}, err
+	}
 	r, _, err := t.store.load(ctx, t.tx, id)
 	return r, err
 }
@@ -43,16 +47,18 @@ func (t TxStore) Save(ctx context.Context, r keystore.Record) error {
 		statement, args = insertIfHome, append(args, t.store.identity)
 	}
 	changed, err := t.tx.Exec(ctx, statement, args...)
-	if err == nil && changed == 0 {
-		var found string
-		if found, err = identityOf(ctx, t.tx); err == nil && found == t.store.identity {
-			return keystore.ErrConflict
-		} else if err == nil {
-			return keystore.ErrOtherStore
-		}
-	}
 	if err != nil {
-		return fmt.Errorf("keystore: write operation %q in the transaction: %w", r.ID, err)
+		return fmt.Errorf("keystore: write operation %q in the transaction, which must be on the store's database: %w", r.ID, err)
+	} else if changed == 0 {
+		return cmp.Or(t.checkHome(ctx), keystore.ErrConflict)
 	}
 	return nil
+}
+
+func (t TxStore) checkHome(ctx context.Context) error {
+	found, err := identityOf(ctx, t.tx)
+	if err == nil && found != t.store.identity {
+		return keystore.ErrOtherStore
+	}
+	return err
 }

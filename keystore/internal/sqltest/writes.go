@@ -60,6 +60,8 @@ func otherStore(t *testing.T, site, elsewhere Site) {
 
 	tx := elsewhere.Begin(t)
 	require.ErrorIs(t, site.InTx(store, tx).Save(t.Context(), Order(1)), keystore.ErrOtherStore)
+	_, err := site.InTx(store, tx).Load(t.Context(), Order(1).ID)
+	require.ErrorIs(t, err, keystore.ErrOtherStore)
 	view := elsewhere.InTx(other, tx)
 	require.NoError(t, view.Save(t.Context(), Order(2)))
 	require.Equal(t, other.Identity(), view.(keystore.Identified).Identity())
