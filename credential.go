@@ -61,7 +61,7 @@ func (t *Transport) bareCredential(value string) string {
 func (t *Transport) scope(h http.Header) string {
 	scope := append(make([]byte, 0, 256), t.profile.KeyHeader...)
 	for _, name := range t.profile.Scope {
-		scope = appendHeader(scope, name, h[name])
+		scope = append(scope, headerLine(name, h[name])...)
 	}
 	if t.profile.KeyOutlivesCredential || slices.Contains(t.profile.Scope, t.profile.CredentialHeader) {
 		return string(scope)

@@ -61,7 +61,7 @@ func (t *Transport) intent(r *request) (intent, error) {
 	account := t.config.Account
 	for _, name := range t.profile.Scope {
 		if values := frozen.Header[name]; values != nil {
-			account = string(appendHeader([]byte(account), name, values))
+			account += headerLine(name, values)
 		}
 	}
 	return intent{
@@ -83,8 +83,8 @@ func (t *Transport) freeze(h http.Header) http.Header {
 	return h
 }
 
-func appendHeader(b []byte, name string, values []string) []byte {
-	return append(b, "\n"+name+":"+strings.TrimSpace(strings.Join(values, ","))...)
+func headerLine(name string, values []string) string {
+	return "\n" + name + ":" + strings.TrimSpace(strings.Join(values, ","))
 }
 
 // digest is SHA-256 over the parts, each with its length, and then the tail.

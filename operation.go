@@ -1,9 +1,9 @@
 package saferetry
 
 // This file is the state table. Its functions depend on their arguments alone, and
-// leave time, randomness and storage to their caller. Each turns the caller's draft
-// of a record into the next one, and never writes to what the draft's slices and
-// pointers share with its original. A record is too large to pass by value.
+// leave time, randomness and storage to their caller. A record is large, so most turn
+// the caller's draft of it into the next one in place. None writes to what the draft's
+// slices and pointers share with its original.
 
 import (
 	"net/http"
