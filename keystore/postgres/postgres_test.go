@@ -64,8 +64,6 @@ func TestBadRecordFailsAlone(t *testing.T) {
 	sqltest.BadRecord(t, store)
 }
 
-var writeFixture = flag.Bool("write-fixture", false, "write the fixture of the current format in testdata")
-
 func TestUnreadableRowFailsAlone(t *testing.T) {
 	const rows = 64
 	site := newSite(t)
@@ -85,6 +83,8 @@ func TestUnreadableRowFailsAlone(t *testing.T) {
 		}
 	}
 }
+
+var writeFixture = flag.Bool("write-fixture", false, "write the fixture of the current format in testdata")
 
 func TestFixture(t *testing.T) {
 	const fixture = "testdata/v1.sql"

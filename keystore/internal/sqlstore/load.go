@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,12 +32,10 @@ func (s *Store) load(ctx context.Context, tx Querier, id string) (r keystore.Rec
 	switch {
 	case s.codec == nil:
 		err = errNoSecret
-	case tx != nil:
-		err = find(ctx, tx, sealedColumns, id, sealedFields(row)...)
-	case s.reads != nil && isID(id):
+	case tx == nil && s.reads != nil && isID(id):
 		err = s.reads.do(ctx, row)
 	default:
-		err = find(ctx, s.db, sealedColumns, id, sealedFields(row)...)
+		err = find(ctx, cmp.Or[Querier](tx, s.db), sealedColumns, id, sealedFields(row)...)
 	}
 	if err != nil {
 		return r, nil, err

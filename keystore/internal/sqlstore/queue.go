@@ -57,7 +57,7 @@ type queue struct {
 	waiting []*Write
 	running int              // lanes that are awake
 	claims  map[claim]*Write // of the commits under way
-	alarm   *time.Timer      // set while a caller may not be watching its context
+	alarmed bool             // rouse is due, since a caller may not be watching its context
 	crowded bool             // the last commit had company
 	closed  bool
 }
@@ -93,8 +93,9 @@ func (q *queue) do(ctx context.Context, w *Write) error {
 	if w.done == nil {
 		w.done = make(chan error, 2) // errSlow, then the outcome
 	}
-	if w.patient = patient; patient && q.alarm == nil {
-		q.alarm = time.AfterFunc(patience, q.rouse)
+	if w.patient = patient; patient && !q.alarmed {
+		q.alarmed = true
+		time.AfterFunc(patience, q.rouse)
 	}
 	q.waiting = append(q.waiting, w)
 	q.wakeALane()
@@ -121,7 +122,7 @@ func (q *queue) do(ctx context.Context, w *Write) error {
 func (q *queue) rouse() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.alarm = nil
+	q.alarmed = false
 	for _, w := range slices.AppendSeq(slices.Clone(q.waiting), maps.Values(q.claims)) {
 		if w.patient {
 			w.patient = false
