@@ -99,17 +99,22 @@ func (c *child) replay(ctx context.Context) (contender, error) {
 	}}, c.repeat(ctx, settled, c.Callers, who.call)
 }
 
+func (c *child) prepare(ctx context.Context, t *saferetry.Transport, store keystore.Store, id string) (key string, err error) {
+	req, err := c.request(ctx, "", c.body)
+	if err != nil {
+		return "", err
+	}
+	record, err := t.Prepare(ctx, store, id, req)
+	return record.Key, err
+}
+
 // prepared makes each call after its Prepare, which goes to the store and not to a transaction.
 func (c *child) prepared(ctx context.Context) (contender, error) {
 	t, err := c.transport(ctx)
 	who := c.through(t)
 	send := who.call
 	who.call = func(ctx context.Context, id string) error {
-		req, err := c.request(ctx, "", c.body)
-		if err == nil {
-			_, err = t.Prepare(ctx, c.catalog, id, req)
-		}
-		if err != nil {
+		if _, err := c.prepare(ctx, t, c.catalog, id); err != nil {
 			return err
 		}
 		return send(ctx, id)
@@ -131,12 +136,7 @@ func (c *child) order(ctx context.Context) (contender, error) {
 	if c.Variant == withPrepare {
 		who.stored = c.count(keystore.Prepared)
 		prepare = func(ctx context.Context, tx keystore.Store, id string) (string, error) {
-			req, err := c.request(ctx, "", c.body)
-			if err != nil {
-				return "", err
-			}
-			record, err := t.Prepare(ctx, tx, id, req)
-			return record.Key, err
+			return c.prepare(ctx, t, tx, id)
 		}
 	}
 	if store, ok := c.catalog.(*postgres.Store); ok {
